@@ -1,0 +1,1 @@
+//! A GPU, its streams and its memory.

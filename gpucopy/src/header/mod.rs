@@ -1,0 +1,1 @@
+//! C++ declarations, made from shapes.

@@ -1,0 +1,1 @@
+//! The memory that kernels allocate from.

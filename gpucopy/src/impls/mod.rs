@@ -1,0 +1,1 @@
+//! `DeviceCopy` for the types of the standard library.

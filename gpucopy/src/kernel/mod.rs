@@ -1,0 +1,3 @@
+//! Compiles, loads and launches kernels.
+
+pub mod private {}

@@ -1,0 +1,197 @@
+//! Shapes of the types that hold other values: pointers, cells and maps.
+//!
+//! Each function takes the aligned address of a valid container, unless it initialises one.
+
+use super::{DefaultFn, ShapeFn};
+use alloc::boxed::Box;
+use core::any::Any;
+
+/// Elements that lie side by side.
+#[derive(Clone, Copy)]
+pub struct Elements {
+    /// The first.
+    pub start: *const u8,
+    /// How many.
+    pub len: usize,
+}
+
+/// Owned elements: the parts of a `Vec`.
+#[derive(Clone, Copy)]
+#[allow(missing_docs)]
+pub struct RawVec {
+    pub start: *mut u8,
+    pub len: usize,
+    pub capacity: usize,
+}
+
+/// Finds a container's elements.
+pub type ViewFn = unsafe fn(*const u8) -> Elements;
+
+/// A type that points at elements.
+#[derive(Clone, Copy)]
+pub struct Pointer {
+    /// The type of one element; `Scalar::Utf8` in a string.
+    pub element: ShapeFn,
+    /// What the kernel sees, unless the field has a `len`.
+    pub form: Form,
+    /// Who owns the elements.
+    pub owner: Owner,
+}
+
+/// What a kernel sees of a pointer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Form {
+    /// `T*`.
+    Bare,
+    /// `gpucopy::Slice<T>`: the address and the length.
+    Slice,
+    /// `gpucopy::Vec<T>`: the address, the length and the capacity.
+    Vec,
+}
+
+/// Who owns the elements behind a pointer.
+#[derive(Clone, Copy)]
+pub enum Owner {
+    /// `Box<T>`, which is one address on the host.
+    Box,
+    /// An array with one owner.
+    Sequence(Sequence),
+    /// `Rc` or `Arc`.
+    Shared(Shared),
+    /// Their `Weak`.
+    Weak(Weak),
+    /// A reference, or an array whose length cannot change.
+    Borrowed {
+        /// Finds the elements; for `mutable` ones, with the right to write them.
+        view: ViewFn,
+        /// Whether `download_into` writes them.
+        mutable: bool,
+    },
+    /// A raw pointer, whose length the field gives.
+    Raw(Raw),
+    /// `Scratch<T>`, which is its length as one `usize` on the host.
+    Scratch,
+    /// Memory that is on the device already.
+    Foreign(Foreign),
+}
+
+/// An array with one owner. None of the functions touches an element.
+#[derive(Clone, Copy)]
+pub struct Sequence {
+    /// Finds the elements.
+    pub view: ViewFn,
+    /// In a ring buffer, finds those that follow `view`'s.
+    pub wrapped: Option<ViewFn>,
+    /// Whether `view` gives every element, with the right to write it.
+    pub writable: bool,
+    /// How many elements fit.
+    pub capacity: unsafe fn(*const u8) -> usize,
+    /// Moves out of the container, and returns the elements that it owned.
+    pub take: unsafe fn(*mut u8) -> RawVec,
+    /// Initialises a container. The elements stay where they are, if `len == capacity` or `writable`
+    /// containers have a capacity of their own.
+    pub put: unsafe fn(*mut u8, RawVec),
+}
+
+/// `Rc` or `Arc`, of one value or of a slice.
+#[derive(Clone, Copy)]
+pub struct Shared {
+    /// `Arc`, not `Rc`.
+    pub atomic: bool,
+    /// Finds the elements.
+    pub view: ViewFn,
+    /// Allocates an object with a count of one, and returns its uninitialised elements.
+    pub allocate: unsafe fn(len: usize) -> *mut u8,
+    /// Initialises a handle to an object, and adds one to its count.
+    pub share: unsafe fn(object: Elements, out: *mut u8),
+    /// Takes one from an object's count. If that was the last, returns its elements, moved.
+    pub release: unsafe fn(object: Elements) -> Option<RawVec>,
+}
+
+/// The `Weak` of an `Rc` or an `Arc`.
+#[derive(Clone, Copy)]
+pub struct Weak {
+    /// That of `Arc`, not `Rc`.
+    pub atomic: bool,
+    /// The address that `Shared::view` gives for the same object. The object may be gone.
+    pub address: unsafe fn(*const u8) -> *const u8,
+    /// Initialises a handle to a live object, or for null a handle to nothing.
+    pub make: unsafe fn(object: *const u8, out: *mut u8),
+}
+
+/// The three forms of a raw pointer, and its constness.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Raw {
+    /// A borrowed `*const T`.
+    Const,
+    /// A borrowed `*mut T`.
+    Mut,
+    /// `owned = malloc`.
+    Malloc,
+    /// `owned = boxed`.
+    Boxed,
+}
+
+/// A buffer of another CUDA library.
+#[derive(Clone, Copy)]
+pub struct Foreign {
+    /// Whether kernels may write it.
+    pub mutable: bool,
+    /// Its device address and its length.
+    pub view: unsafe fn(*const u8) -> (u64, usize),
+    /// Makes what the uploaded value must hold for as long as kernels can reach the buffer.
+    pub retain: unsafe fn(*const u8) -> Box<dyn Any + Send + Sync>,
+}
+
+/// `Cell`, `RefCell` or a lock.
+#[derive(Clone, Copy)]
+pub struct Cell {
+    /// The type inside.
+    pub inner: ShapeFn,
+    /// Whether other threads may read it.
+    pub sync: bool,
+    /// Takes a guard for reading, without waiting. `None` for `Cell`, which is its inner value.
+    pub lock: Option<unsafe fn(*const u8) -> Result<Guard, Unreadable>>,
+    /// Finds the inner value of a cell that the caller has to itself.
+    pub inner_mut: unsafe fn(*mut u8) -> *mut u8,
+    /// Initialises `out`, moving out of `inner`.
+    pub make: unsafe fn(inner: *mut u8, out: *mut u8),
+}
+
+/// Keeps the inside of a cell readable and unchanged.
+pub struct Guard {
+    /// The inner value.
+    pub inner: *const u8,
+    /// Unlocks when it is dropped, which must happen while the cell lives.
+    pub held: Box<dyn Held>,
+}
+
+/// Any value, kept only for its `Drop`.
+pub trait Held {}
+impl<T> Held for T {}
+
+/// Why a cell cannot be read.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub enum Unreadable {
+    Borrowed,
+    Poisoned,
+    Locked,
+}
+
+/// A map or a set.
+#[derive(Clone, Copy)]
+pub struct Map {
+    /// The tuple `(K, V)`, where `V` is `()` in a set.
+    pub entry: ShapeFn,
+    /// Whether it is a set.
+    pub is_set: bool,
+    /// Visits the address of each key and its value.
+    pub entries: unsafe fn(*const u8, &mut dyn FnMut(*const u8, *const u8)),
+    /// Initialises an empty one.
+    pub empty: DefaultFn,
+    /// Empties it, and returns the entries. Runs none of the users' code.
+    pub drain: unsafe fn(*mut u8) -> RawVec,
+    /// Inserts the entries, and owns them even if it panics.
+    pub extend: unsafe fn(*mut u8, RawVec),
+}

@@ -1,0 +1,1 @@
+//! The small functions that derived shapes point to.

@@ -1,0 +1,189 @@
+//! Shapes of the types that have fields: structs, tuples and enums.
+
+use super::{Scalar, ShapeFn};
+use alloc::string::String;
+
+/// Checks a type's own invariant, given the address of a valid, aligned value.
+pub type ValidateFn = unsafe fn(*const u8) -> Result<(), String>;
+
+/// Initialises a field that does not come from the device, given aligned room for it.
+pub type DefaultFn = unsafe fn(*mut u8);
+
+/// What structs and enums have in common.
+#[derive(Clone, Copy)]
+pub struct Declaration {
+    /// The C++ name without template arguments: the Rust name, or `rename`, which may hold `::`.
+    pub name: &'static str,
+    /// The C++ namespace, or "".
+    pub namespace: &'static str,
+    /// The template arguments: each const parameter, and each type parameter that travels.
+    pub arguments: &'static [Argument],
+    /// Who defines the C++ type.
+    pub origin: Origin,
+    /// The doc comment.
+    pub doc: &'static str,
+    /// C++ member functions, or "".
+    pub methods: &'static str,
+    /// From `repr(align)`, or 1.
+    pub min_align: usize,
+    /// Whether the type itself implements `Drop`.
+    pub has_drop: bool,
+    /// From `validate`.
+    pub validate: Option<ValidateFn>,
+}
+
+impl Declaration {
+    /// A generated type with no attributes.
+    pub const fn named(name: &'static str) -> Self {
+        Declaration {
+            name,
+            namespace: "",
+            arguments: &[],
+            origin: Origin::Generated,
+            doc: "",
+            methods: "",
+            min_align: 1,
+            has_drop: false,
+            validate: None,
+        }
+    }
+}
+
+/// One template argument.
+#[derive(Clone, Copy)]
+#[allow(missing_docs)]
+pub enum Argument {
+    Type(ShapeFn),
+    Const(Scalar, i128),
+}
+
+/// Who defines a C++ type.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    /// The generated header.
+    Generated,
+    /// The kernel's source, or the named file. Its fields are asserted.
+    Existing(Option<&'static str>),
+    /// CUDA, in the named header if it needs one. Only size and alignment are asserted.
+    Cuda(Option<&'static str>),
+}
+
+/// A struct or a tuple.
+#[derive(Clone, Copy)]
+pub struct Struct {
+    /// Its name and attributes.
+    pub declaration: Declaration,
+    /// Every field in declaration order, skipped ones too.
+    pub fields: &'static [Field],
+}
+
+/// One field of a struct or a variant.
+#[derive(Clone, Copy)]
+pub struct Field {
+    /// The Rust name without `r#`; "0" and so on in a tuple.
+    pub name: &'static str,
+    /// The C++ name, from `rename`.
+    pub rename: Option<&'static str>,
+    /// The doc comment.
+    pub doc: &'static str,
+    /// The host's `offset_of`; 0 in a variant.
+    pub offset: usize,
+    /// The field's type.
+    pub shape: ShapeFn,
+    /// Which ways it travels.
+    pub role: Role,
+    /// From `len`: none, one, or for `T**` the number of rows and then the length of each. Only in
+    /// a struct, and only where the shape is a `Pointer` to an array.
+    pub lengths: &'static [Length],
+    /// From `keep_capacity`: a `Vec` has its spare capacity on the device too.
+    pub keep_capacity: bool,
+    /// Whether code outside the module can set this raw pointer or its length.
+    pub exposed: bool,
+}
+
+impl Field {
+    /// A field with no attributes.
+    pub const fn new(name: &'static str, offset: usize, shape: ShapeFn) -> Self {
+        Field {
+            name,
+            rename: None,
+            doc: "",
+            offset,
+            shape,
+            role: Role::Copied,
+            lengths: &[],
+            keep_capacity: false,
+            exposed: false,
+        }
+    }
+}
+
+/// Which ways a field travels.
+#[derive(Clone, Copy)]
+pub enum Role {
+    /// Both.
+    Copied,
+    /// Up; and down only where there is no old value.
+    ReadOnly,
+    /// Down; only its length goes up.
+    WriteOnly,
+    /// Neither, but it has a place on the device.
+    Opaque(DefaultFn),
+    /// Neither. Its shape is `HostOnly`.
+    Skipped(DefaultFn),
+}
+
+/// A `len = ...` expression.
+#[derive(Clone, Copy)]
+pub struct Length {
+    /// As the user wrote it.
+    pub text: &'static str,
+    /// The indices of the sibling fields that it reads, at most [`Length::MAX_FIELDS`]. Each is an
+    /// integer `Scalar` that is `Copied` or `ReadOnly`.
+    pub fields: &'static [usize],
+    /// Its value, given theirs; `None` on overflow or division by zero. Pure, and never panics.
+    pub evaluate: fn(&[i128]) -> Option<i128>,
+}
+
+impl Length {
+    /// The most fields that one expression can read.
+    pub const MAX_FIELDS: usize = 8;
+}
+
+/// An enum.
+#[derive(Clone, Copy)]
+pub struct Enum {
+    /// Its name and attributes.
+    pub declaration: Declaration,
+    /// The integer in its `repr`, if it has one.
+    pub repr: Option<Scalar>,
+    /// Every variant, in declaration order.
+    pub variants: &'static [Variant],
+    /// Reads and makes the variants.
+    pub access: VariantAccess,
+}
+
+/// One variant of an enum.
+#[derive(Clone, Copy)]
+pub struct Variant {
+    /// The Rust name without `r#`.
+    pub name: &'static str,
+    /// The C++ name, from `rename`.
+    pub rename: Option<&'static str>,
+    /// The doc comment.
+    pub doc: &'static str,
+    /// The same as Rust's.
+    pub discriminant: i128,
+    /// Every field in declaration order, skipped ones too.
+    pub fields: &'static [Field],
+}
+
+/// Stands in for `offset_of!`, which is not stable on enums. Neither function runs users' code.
+#[derive(Clone, Copy)]
+pub struct VariantAccess {
+    /// Returns the index of a value's variant, and writes the address of each of its fields to
+    /// consecutive slots.
+    pub inspect: unsafe fn(value: *const u8, fields: *mut *const u8) -> usize,
+    /// Initialises `out` as a variant, moving each field out of the aligned address given for it.
+    pub make: unsafe fn(variant: usize, fields: *const *mut u8, out: *mut u8),
+}
