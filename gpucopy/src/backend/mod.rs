@@ -1,1 +1,158 @@
-//! The only code that calls a driver.
+//! The only code that calls a driver or a compiler. One trait hides whether that is CUDA or the
+//! emulator. Handles here are raw: `device` owns them, and orders their use.
+
+mod address;
+pub(crate) mod emulator;
+mod program;
+
+pub(crate) use address::DeviceAddress;
+pub use program::CompileOptions;
+pub(crate) use program::{Image, Program};
+
+use crate::error::Result;
+use std::ffi::c_void;
+use std::ptr::NonNull;
+use std::time::Duration;
+
+/// What device and pinned memory are aligned to.
+pub(crate) const ALIGNMENT: usize = 256;
+
+/// A stream's handle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub(crate) struct RawStream(pub usize);
+
+impl RawStream {
+    /// The stream that every context has, and that other libraries use unless told otherwise.
+    pub(crate) const DEFAULT: Self = Self(0);
+}
+
+/// An event's handle.
+#[derive(Clone, Copy, Debug)]
+#[repr(transparent)]
+pub(crate) struct RawEvent(pub usize);
+
+/// A loaded module's handle.
+#[derive(Clone, Copy, Debug)]
+#[repr(transparent)]
+pub(crate) struct RawModule(pub usize);
+
+/// A kernel's handle.
+#[derive(Clone, Copy, Debug)]
+#[repr(transparent)]
+pub(crate) struct RawFunction(pub usize);
+
+/// Equal for backends that share memory and handles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ContextId {
+    Cuda(usize),
+    Emulated(u64),
+}
+
+/// What a device is.
+#[derive(Clone, Debug)]
+pub(crate) struct Properties {
+    pub name: String,
+    pub context: ContextId,
+    pub limits: Limits,
+}
+
+/// What a device can do.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    pub memory_bytes: usize,
+    pub threads_per_block: u32,
+    pub block: [u32; 3],
+    pub grid: [u32; 3],
+    /// Static and dynamic together, for a kernel that asks for all it can have.
+    pub shared_bytes: usize,
+    pub parameter_bytes: usize,
+}
+
+/// A kernel, and what its own code limits.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct FunctionInfo {
+    pub raw: RawFunction,
+    pub threads_per_block: u32,
+    pub static_shared_bytes: usize,
+}
+
+/// The sizes of a launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Dimensions {
+    pub blocks: [u32; 3],
+    pub threads: [u32; 3],
+    /// Dynamic shared memory for each block.
+    pub shared_bytes: usize,
+}
+
+/// A device.
+///
+/// No size is zero. A device address outside the device's memory is an error. An error that ends
+/// the context is [`Error::ContextLost`](crate::Error::ContextLost), with no kernel named.
+///
+/// # Safety
+///
+/// Every `unsafe` method needs the handles that it is given to come from this context, and not to
+/// be destroyed yet. Those that destroy one do so even when they return an error.
+pub(crate) trait Backend: Send + Sync {
+    fn properties(&self) -> &Properties;
+
+    fn allocate(&self, bytes: usize) -> Result<DeviceAddress>;
+    /// No queued work may use the memory.
+    unsafe fn free(&self, address: DeviceAddress) -> Result<()>;
+
+    /// Initialised host memory, which the device reaches at the same address.
+    fn pin(&self, bytes: usize) -> Result<NonNull<u8>>;
+    /// Waits for the work that still uses the memory.
+    unsafe fn unpin(&self, memory: NonNull<u8>) -> Result<()>;
+    fn is_pinned(&self, memory: *const u8, bytes: usize) -> bool;
+
+    /// Queues a copy from any memory, and is done with `from` on return.
+    unsafe fn write(&self, stream: RawStream, to: DeviceAddress, from: &[u8]) -> Result<()>;
+    /// Copies to any memory, and waits for the stream.
+    unsafe fn read(&self, stream: RawStream, to: &mut [u8], from: DeviceAddress) -> Result<()>;
+    /// Queues a copy. `from` must stay readable and unchanged until it is done.
+    unsafe fn upload(&self, stream: RawStream, to: DeviceAddress, from: *const u8, bytes: usize) -> Result<()>;
+    /// Queues a copy. `to` must stay writable and unused until it is done.
+    unsafe fn download(&self, stream: RawStream, to: *mut u8, from: DeviceAddress, bytes: usize) -> Result<()>;
+    unsafe fn copy(&self, stream: RawStream, to: DeviceAddress, from: DeviceAddress, bytes: usize) -> Result<()>;
+    unsafe fn zero(&self, stream: RawStream, to: DeviceAddress, bytes: usize) -> Result<()>;
+
+    /// A stream that does not wait for the default one.
+    fn create_stream(&self) -> Result<RawStream>;
+    unsafe fn destroy_stream(&self, stream: RawStream) -> Result<()>;
+    unsafe fn wait_for_stream(&self, stream: RawStream) -> Result<()>;
+    unsafe fn stream_is_done(&self, stream: RawStream) -> Result<bool>;
+    /// Holds the stream's later work until `event`, as it is now recorded, has happened.
+    unsafe fn order_after(&self, stream: RawStream, event: RawEvent) -> Result<()>;
+
+    fn create_event(&self, timed: bool) -> Result<RawEvent>;
+    unsafe fn destroy_event(&self, event: RawEvent) -> Result<()>;
+    unsafe fn record(&self, event: RawEvent, stream: RawStream) -> Result<()>;
+    unsafe fn wait_for_event(&self, event: RawEvent) -> Result<()>;
+    unsafe fn event_is_done(&self, event: RawEvent) -> Result<bool>;
+    /// The time between two timed events that have happened; zero if `end` came first.
+    unsafe fn elapsed(&self, start: RawEvent, end: RawEvent) -> Result<Duration>;
+
+    fn compile(&self, program: &Program<'_>) -> Result<Image>;
+    /// `image` must come from `compile`, or be whole CUDA code for a CUDA backend.
+    unsafe fn load(&self, image: &[u8]) -> Result<RawModule>;
+    /// Waits for the module's kernels.
+    unsafe fn unload(&self, module: RawModule) -> Result<()>;
+    /// The symbols of the module's kernels, if the driver can list them.
+    unsafe fn kernels(&self, module: RawModule) -> Result<Option<Vec<String>>>;
+    unsafe fn function(&self, module: RawModule, symbol: &str) -> Result<Option<FunctionInfo>>;
+    /// A variable's address and size.
+    unsafe fn global(&self, module: RawModule, symbol: &str) -> Result<Option<(DeviceAddress, usize)>>;
+    /// Queues a kernel, which the caller vouches for, within the limits of the device and the
+    /// function. `parameters` points at each argument; `name` is for messages.
+    unsafe fn launch(
+        &self,
+        stream: RawStream,
+        function: &FunctionInfo,
+        name: &str,
+        dimensions: &Dimensions,
+        parameters: &[*const c_void],
+    ) -> Result<()>;
+}

@@ -1,1 +1,33 @@
-//! A GPU, its streams and its memory.
+//! A GPU, its streams, its memory and its modules: owners for a backend's raw handles.
+//! It uses `backend` and `error`, and knows nothing of values or their types.
+
+mod allocation;
+mod context;
+mod event;
+mod gpu;
+mod health;
+mod module;
+mod pinned;
+mod queue;
+mod selection;
+mod staging;
+mod stream;
+
+pub use crate::backend::CompileOptions;
+pub(crate) use crate::backend::{DeviceAddress, Dimensions, Limits};
+pub(crate) use allocation::Allocation;
+pub use event::Event;
+pub use gpu::Gpu;
+pub(crate) use module::{Function, Module};
+pub(crate) use pinned::Mapped;
+pub use pinned::Pinned;
+pub(crate) use queue::Check;
+pub(crate) use staging::{Chunk, Staging};
+pub use stream::Stream;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// No lock here is held across code that can panic halfway through a change, so poison means nothing.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

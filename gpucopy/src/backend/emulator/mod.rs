@@ -1,0 +1,228 @@
+//! A device made of host memory and the system's C++ compiler. Every operation is done by the time
+//! its call returns, so streams and events have nothing to order.
+
+mod memory;
+
+use super::{
+    Backend, ContextId, DeviceAddress, Dimensions, FunctionInfo, Image, Limits, Program, Properties, RawEvent,
+    RawModule, RawStream,
+};
+use crate::error::{Error, Result};
+use memory::Kind;
+use std::ffi::c_void;
+use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError, RwLock};
+use std::time::{Duration, Instant};
+
+/// An emulated device.
+pub(crate) struct Emulator {
+    properties: Properties,
+    /// A kernel holds this alone and copies share it, as if all were in one stream.
+    turn: RwLock<()>,
+}
+
+/// What a `RawEvent` points to: when it was last recorded.
+type Event = Mutex<Instant>;
+
+impl Emulator {
+    /// The device that stands in for a missing GPU. Like a GPU, it is the same one each time.
+    pub(crate) fn standing_in() -> Result<Self> {
+        Self::numbered(0)
+    }
+
+    /// A device that is no other.
+    pub(crate) fn separate() -> Result<Self> {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        Self::numbered(NEXT.fetch_add(1, Relaxed))
+    }
+
+    fn numbered(number: u64) -> Result<Self> {
+        if !cfg!(all(target_pointer_width = "64", target_endian = "little")) {
+            let message = "the emulator shares pointers with kernels, so it needs a 64-bit little-endian host".into();
+            return Err(Error::Unavailable { message });
+        }
+        // What every card since Volta allows, so that a launch which passes here passes there.
+        let limits = Limits {
+            memory_bytes: memory::host_bytes(),
+            threads_per_block: 1024,
+            block: [1024, 1024, 64],
+            grid: [i32::MAX as u32, 65535, 65535],
+            shared_bytes: 64 << 10,
+            parameter_bytes: 32764,
+        };
+        let name = "emulator (CPU)".into();
+        Ok(Self {
+            properties: Properties { name, context: ContextId::Emulated(number), limits },
+            turn: RwLock::new(()),
+        })
+    }
+
+    /// Runs a copy while no kernel runs and no memory is freed.
+    fn copying(&self, copy: impl FnOnce(&memory::Memory) -> Result<()>) -> Result<()> {
+        let _turn = self.turn.read().unwrap_or_else(PoisonError::into_inner);
+        copy(&memory::map())
+    }
+}
+
+/// # Safety
+///
+/// `event` must come from `create_event`, and not be destroyed during `'a`.
+unsafe fn recorded<'a>(event: RawEvent) -> std::sync::MutexGuard<'a, Instant> {
+    // SAFETY: the handle is the address of a live `Event`.
+    unsafe { &*ptr::with_exposed_provenance::<Event>(event.0) }.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Backend for Emulator {
+    fn properties(&self) -> &Properties {
+        &self.properties
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<DeviceAddress> {
+        let start = memory::allocate(Kind::Device, bytes, self.properties.limits.memory_bytes)?;
+        Ok(DeviceAddress(start.addr().get() as u64))
+    }
+
+    unsafe fn free(&self, address: DeviceAddress) -> Result<()> {
+        // SAFETY: the caller is done with the memory.
+        unsafe { memory::release(address) };
+        Ok(())
+    }
+
+    fn pin(&self, bytes: usize) -> Result<NonNull<u8>> {
+        memory::allocate(Kind::Pinned, bytes, self.properties.limits.memory_bytes)
+    }
+
+    unsafe fn unpin(&self, memory: NonNull<u8>) -> Result<()> {
+        // SAFETY: the caller is done with the memory, and no work is ever left in a queue.
+        unsafe { self.free(DeviceAddress(memory.addr().get() as u64)) }
+    }
+
+    fn is_pinned(&self, memory: *const u8, bytes: usize) -> bool {
+        memory::map().is_pinned(memory, bytes)
+    }
+
+    unsafe fn write(&self, stream: RawStream, to: DeviceAddress, from: &[u8]) -> Result<()> {
+        // SAFETY: the copy ends before the borrow does.
+        unsafe { self.upload(stream, to, from.as_ptr(), from.len()) }
+    }
+
+    unsafe fn read(&self, stream: RawStream, to: &mut [u8], from: DeviceAddress) -> Result<()> {
+        // SAFETY: the copy ends before the borrow does.
+        unsafe { self.download(stream, to.as_mut_ptr(), from, to.len()) }
+    }
+
+    unsafe fn upload(&self, _: RawStream, to: DeviceAddress, from: *const u8, bytes: usize) -> Result<()> {
+        // SAFETY: the map vouches for the device's side, and the caller for the host's.
+        self.copying(|memory| memory.locate(to, bytes).map(|to| unsafe { to.copy_from(from, bytes) }))
+    }
+
+    unsafe fn download(&self, _: RawStream, to: *mut u8, from: DeviceAddress, bytes: usize) -> Result<()> {
+        // SAFETY: the map vouches for the device's side, and the caller for the host's.
+        self.copying(|memory| memory.locate(from, bytes).map(|from| unsafe { to.copy_from(from, bytes) }))
+    }
+
+    unsafe fn copy(&self, _: RawStream, to: DeviceAddress, from: DeviceAddress, bytes: usize) -> Result<()> {
+        self.copying(|memory| {
+            let (to, from) = (memory.locate(to, bytes)?, memory.locate(from, bytes)?);
+            // SAFETY: the map vouches for both sides.
+            unsafe { to.copy_from(from, bytes) };
+            Ok(())
+        })
+    }
+
+    unsafe fn zero(&self, _: RawStream, to: DeviceAddress, bytes: usize) -> Result<()> {
+        // SAFETY: the map vouches for the bytes.
+        self.copying(|memory| memory.locate(to, bytes).map(|to| unsafe { to.write_bytes(0, bytes) }))
+    }
+
+    fn create_stream(&self) -> Result<RawStream> {
+        static NEXT: AtomicUsize = AtomicUsize::new(1);
+        Ok(RawStream(NEXT.fetch_add(1, Relaxed)))
+    }
+
+    unsafe fn destroy_stream(&self, _: RawStream) -> Result<()> {
+        Ok(())
+    }
+
+    unsafe fn wait_for_stream(&self, _: RawStream) -> Result<()> {
+        Ok(())
+    }
+
+    unsafe fn stream_is_done(&self, _: RawStream) -> Result<bool> {
+        Ok(true)
+    }
+
+    unsafe fn order_after(&self, _: RawStream, _: RawEvent) -> Result<()> {
+        Ok(())
+    }
+
+    fn create_event(&self, _timed: bool) -> Result<RawEvent> {
+        Ok(RawEvent(Box::into_raw(Box::new(Event::new(Instant::now()))).expose_provenance()))
+    }
+
+    unsafe fn destroy_event(&self, event: RawEvent) -> Result<()> {
+        // SAFETY: `create_event` boxed it, and the caller is done with it.
+        drop(unsafe { Box::from_raw(ptr::with_exposed_provenance_mut::<Event>(event.0)) });
+        Ok(())
+    }
+
+    unsafe fn record(&self, event: RawEvent, _: RawStream) -> Result<()> {
+        // SAFETY: the caller's event is live.
+        *unsafe { recorded(event) } = Instant::now();
+        Ok(())
+    }
+
+    unsafe fn wait_for_event(&self, _: RawEvent) -> Result<()> {
+        Ok(())
+    }
+
+    unsafe fn event_is_done(&self, _: RawEvent) -> Result<bool> {
+        Ok(true)
+    }
+
+    unsafe fn elapsed(&self, start: RawEvent, end: RawEvent) -> Result<Duration> {
+        // SAFETY: the caller's events are live.
+        let [start, end] = [start, end].map(|event| *unsafe { recorded(event) });
+        Ok(end.saturating_duration_since(start))
+    }
+
+    fn compile(&self, _: &Program<'_>) -> Result<Image> {
+        Err(no_kernels())
+    }
+
+    unsafe fn load(&self, _: &[u8]) -> Result<RawModule> {
+        Err(no_kernels())
+    }
+
+    unsafe fn unload(&self, _: RawModule) -> Result<()> {
+        Err(no_kernels())
+    }
+
+    unsafe fn kernels(&self, _: RawModule) -> Result<Option<Vec<String>>> {
+        Ok(None)
+    }
+
+    unsafe fn function(&self, _: RawModule, _: &str) -> Result<Option<FunctionInfo>> {
+        Err(no_kernels())
+    }
+
+    unsafe fn global(&self, _: RawModule, _: &str) -> Result<Option<(DeviceAddress, usize)>> {
+        Err(no_kernels())
+    }
+
+    unsafe fn launch(
+        &self,
+        _: RawStream,
+        _: &FunctionInfo,
+        _: &str,
+        _: &Dimensions,
+        _: &[*const c_void],
+    ) -> Result<()> {
+        Err(no_kernels())
+    }
+}
+
+fn no_kernels() -> Error {
+    Error::Unavailable { message: "the emulator cannot run kernels yet".into() }
+}
