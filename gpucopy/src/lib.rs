@@ -5,11 +5,18 @@
 extern crate alloc;
 extern crate self as gpucopy;
 
+mod field;
 mod impls;
+mod link;
+mod scratch;
 mod shape;
 mod traits;
 
+pub use field::Field;
 pub use gpucopy_derive::*;
+pub use impls::Via;
+pub use link::Link;
+pub use scratch::Scratch;
 pub use traits::{Adapter, DeviceCopy};
 
 #[cfg(feature = "runtime")]
@@ -33,6 +40,7 @@ pub use {device::*, error::*, header::*, kernel::*};
 /// What generated code calls. Not a stable interface.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::field::Step;
     #[cfg(feature = "runtime")]
     pub use crate::kernel::private::*;
     pub use crate::shape::*;

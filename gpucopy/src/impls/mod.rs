@@ -1,1 +1,26 @@
 //! `DeviceCopy` for the types of the standard library.
+//!
+//! Each function here is one entry of a table in `shape`, whose documentation is its contract.
+
+mod adapted;
+mod cell;
+mod map;
+mod pointee;
+mod record;
+mod reference;
+mod scalar;
+mod sequence;
+mod shared;
+
+pub use adapted::Via;
+
+/// Implements `DeviceCopy`, given the type's `Kind`.
+macro_rules! describe {
+    ($([$($generics:tt)*] $ty:ty => $kind:expr;)*) => {$(
+        // SAFETY: `Shape::new` measures the type itself, and each use gives a kind that is true of it.
+        unsafe impl<$($generics)*> $crate::DeviceCopy for $ty {
+            const SHAPE: &'static $crate::shape::Shape = &$crate::shape::Shape::new::<Self>($kind);
+        }
+    )*};
+}
+pub(crate) use describe;

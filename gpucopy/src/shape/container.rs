@@ -4,7 +4,9 @@
 
 use super::{DefaultFn, ShapeFn};
 use alloc::boxed::Box;
+use alloc::vec::Vec;
 use core::any::Any;
+use core::mem::ManuallyDrop;
 
 /// Elements that lie side by side.
 #[derive(Clone, Copy)]
@@ -22,6 +24,21 @@ pub struct RawVec {
     pub start: *mut u8,
     pub len: usize,
     pub capacity: usize,
+}
+
+impl RawVec {
+    pub(crate) fn new<T>(vec: Vec<T>) -> Self {
+        let mut vec = ManuallyDrop::new(vec);
+        RawVec { start: vec.as_mut_ptr().cast(), len: vec.len(), capacity: vec.capacity() }
+    }
+
+    /// # Safety
+    ///
+    /// These must be the parts of a `Vec<T>`, which the caller gives up.
+    pub(crate) unsafe fn into_vec<T>(self) -> Vec<T> {
+        // SAFETY: the caller's promise.
+        unsafe { Vec::from_raw_parts(self.start.cast(), self.len, self.capacity) }
+    }
 }
 
 /// Finds a container's elements.
@@ -60,10 +77,12 @@ pub enum Owner {
     Shared(Shared),
     /// Their `Weak`.
     Weak(Weak),
-    /// A reference, or an array whose length cannot change.
+    /// A reference.
     Borrowed {
         /// Finds the elements; for `mutable` ones, with the right to write them.
         view: ViewFn,
+        /// Initialises a reference to these elements.
+        make: unsafe fn(Elements, *mut u8),
         /// Whether `download_into` writes them.
         mutable: bool,
     },
@@ -84,12 +103,13 @@ pub struct Sequence {
     pub wrapped: Option<ViewFn>,
     /// Whether `view` gives every element, with the right to write it.
     pub writable: bool,
-    /// How many elements fit.
+    /// Whether `put` needs `len == capacity`.
+    pub exact: bool,
+    /// How many elements fit; 0 where it only borrows them.
     pub capacity: unsafe fn(*const u8) -> usize,
     /// Moves out of the container, and returns the elements that it owned.
     pub take: unsafe fn(*mut u8) -> RawVec,
-    /// Initialises a container. The elements stay where they are, if `len == capacity` or `writable`
-    /// containers have a capacity of their own.
+    /// Initialises a container. The elements stay where they are.
     pub put: unsafe fn(*mut u8, RawVec),
 }
 
