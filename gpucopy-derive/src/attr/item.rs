@@ -1,0 +1,83 @@
+//! The attributes of types and of variants.
+
+use super::entry::Place;
+use super::{Keyed, cpp_name};
+use crate::errors::Errors;
+use syn::parse::{Parse, ParseStream};
+use syn::punctuated::Punctuated;
+use syn::{Attribute, Expr, ExprPath, LitStr, Path, Token, WherePredicate};
+
+const FIELD_KEYS: &[&str] = &["len", "unsafe", "skip", "opaque", "read_only", "write_only", "keep_capacity", "with"];
+pub(super) const TYPE_KEYS: &[&str] = &["existing", "namespace", "methods", "validate", "crate", "bound", "remote"];
+
+const TYPE: Place = Place {
+    name: "a type",
+    keys: &[
+        ("rename", "`rename = \"CppName\"`"),
+        ("existing", "`existing` or `existing = \"Custom.h\"`"),
+        ("namespace", "`namespace = \"geometry\"`"),
+        ("methods", "`methods = include_str!(\"methods.cuh\")`"),
+        ("validate", "`validate = Self::check`"),
+        ("crate", "`crate = path::to::gpucopy`"),
+        ("bound", "`bound = \"T: DeviceCopy\"`"),
+        ("remote", "`remote = \"other::Type\"`"),
+    ],
+    misplaced: &[(FIELD_KEYS, "put it on a field")],
+};
+
+const VARIANT: Place = Place {
+    name: "a variant",
+    keys: &[("rename", "`rename = \"CppName\"`")],
+    misplaced: &[(FIELD_KEYS, "put it on a field of the variant"), (TYPE_KEYS, "put it on the enum")],
+};
+
+#[derive(Default)]
+pub(crate) struct TypeAttrs {
+    pub rename: Option<LitStr>,
+    pub existing: Option<Keyed<Option<LitStr>>>,
+    pub namespace: Option<LitStr>,
+    pub methods: Option<Keyed<Expr>>,
+    pub validate: Option<ExprPath>,
+    pub crate_path: Option<Path>,
+    pub bound: Option<Vec<WherePredicate>>,
+    pub remote: Option<Path>,
+}
+
+impl TypeAttrs {
+    pub fn parse(attrs: &[Attribute], errors: &mut Errors) -> Self {
+        let mut parsed = Self::default();
+        for entry in TYPE.entries(attrs, errors) {
+            match entry.name {
+                "rename" => parsed.rename = cpp_name::qualified(&entry, errors),
+                "existing" if entry.is_bare() => parsed.existing = Some(entry.keyed(None)),
+                "existing" => parsed.existing = Some(entry.keyed(cpp_name::header(&entry, errors))),
+                "namespace" => parsed.namespace = cpp_name::qualified(&entry, errors),
+                "methods" => parsed.methods = entry.value(errors).map(|text| entry.keyed(text)),
+                "validate" => parsed.validate = entry.code(errors),
+                "crate" => parsed.crate_path = entry.code(errors),
+                "bound" => parsed.bound = entry.code(errors).map(|Predicates(all)| all),
+                "remote" => parsed.remote = entry.code(errors),
+                other => unreachable!("`{other}` is in the table of keys"),
+            }
+        }
+        parsed
+    }
+}
+
+struct Predicates(Vec<WherePredicate>);
+
+impl Parse for Predicates {
+    fn parse(input: ParseStream) -> syn::Result<Self> {
+        Ok(Self(Punctuated::<_, Token![,]>::parse_terminated(input)?.into_iter().collect()))
+    }
+}
+
+pub(crate) struct VariantAttrs {
+    pub rename: Option<LitStr>,
+}
+
+impl VariantAttrs {
+    pub fn parse(attrs: &[Attribute], errors: &mut Errors) -> Self {
+        Self { rename: VARIANT.entries(attrs, errors).first().and_then(|entry| cpp_name::identifier(entry, errors)) }
+    }
+}
