@@ -87,5 +87,6 @@ pub(crate) fn where_clause(input: &Input, arguments: &[Argument], device_copy: &
 
 fn is_generic(ty: &Type, generics: &Generics) -> bool {
     let is_used = |name: &Ident| types::mentions(ty.to_token_stream(), &name.to_string());
-    generics.type_params().any(|param| is_used(&param.ident)) || generics.const_params().any(|param| is_used(&param.ident))
+    generics.type_params().any(|param| is_used(&param.ident))
+        || generics.const_params().any(|param| is_used(&param.ident))
 }

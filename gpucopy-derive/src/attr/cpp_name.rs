@@ -12,7 +12,8 @@ pub(super) fn identifier(entry: &Entry, errors: &mut Errors) -> Option<LitStr> {
 
 /// The name of a type or a namespace.
 pub(super) fn qualified(entry: &Entry, errors: &mut Errors) -> Option<LitStr> {
-    let fix = "use identifiers joined by `::`, as in \"geometry::Mesh\"; template arguments come from the Rust generics";
+    let fix =
+        "use identifiers joined by `::`, as in \"geometry::Mesh\"; template arguments come from the Rust generics";
     checked(entry, |name| name.split("::").all(is_identifier), "a C++ name", fix, errors)
 }
 
@@ -34,5 +35,6 @@ fn checked(entry: &Entry, is_valid: fn(&str) -> bool, what: &str, fix: &str, err
 }
 
 fn is_identifier(name: &str) -> bool {
-    name.starts_with(|first: char| !first.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }

@@ -34,8 +34,11 @@ const PROMISE: Place = Place {
     misplaced: &[(&["skip", "opaque", "read_only", "write_only", "with", "rename"], "put it after `unsafe(...)`")],
 };
 
-const ABSENT: Place =
-    Place { name: "`skip(...)` or `opaque(...)`", keys: &[("default", "`default = path::to::function`")], misplaced: &[] };
+const ABSENT: Place = Place {
+    name: "`skip(...)` or `opaque(...)`",
+    keys: &[("default", "`default = path::to::function`")],
+    misplaced: &[],
+};
 
 #[derive(Default)]
 pub(crate) struct FieldAttrs {

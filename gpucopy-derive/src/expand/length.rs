@@ -27,7 +27,9 @@ fn evaluate(length: &Length, sources: &[&Field]) -> TokenStream {
             quote!(__g::operand::<#ty>(__values, #position))
         }
         // The `const` block refuses anything that could differ from one call to the next.
-        Length::Constant(path) => quote_spanned!(Span::call_site().located_at(path.span())=> __g::widen(const { #path })),
+        Length::Constant(path) => {
+            quote_spanned!(Span::call_site().located_at(path.span())=> __g::widen(const { #path }))
+        }
         Length::Parenthesized(inner) => evaluate(inner, sources),
         Length::Cast(inner, ty) => {
             let inner = evaluate(inner, sources);

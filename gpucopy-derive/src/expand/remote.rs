@@ -46,7 +46,8 @@ impl Remote {
 fn struct_proof(fields: &[Field], host: &Host) -> TokenStream {
     let Host { ty, path, .. } = host;
     let members: Vec<_> = fields.iter().map(|field| &field.member).collect();
-    let types = fields.iter().map(|field @ Field { member, .. }| same_type(field, quote!(&raw mut __remote.#member), host));
+    let types =
+        fields.iter().map(|field @ Field { member, .. }| same_type(field, quote!(&raw mut __remote.#member), host));
     quote! {
         let _ = |__remote: &mut #ty, __own: &Self| {
             let #path { .. } = *__remote;
@@ -65,7 +66,8 @@ fn enum_proof(variants: &[Variant], host: &Host) -> TokenStream {
         let members = variant.fields.iter().map(|field| &field.member);
         let (remote, names) = variants::pattern(path, variant, &quote!(ref mut));
         let (own, _) = variants::pattern(&quote!(Self), variant, &quote!(ref));
-        let types = variant.fields.iter().zip(&names).map(|(field, name)| same_type(field, quote!(&raw mut *#name), host));
+        let types =
+            variant.fields.iter().zip(&names).map(|(field, name)| same_type(field, quote!(&raw mut *#name), host));
         let fields = (!names.is_empty()).then(|| {
             quote! {
                 match *__remote { #remote => { #(#types)* } _ => {} }

@@ -7,10 +7,10 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
 
 pub(super) fn expand(variants: &[Variant], repr: &Repr, declaration: &TokenStream, host: &Host) -> TokenStream {
-    let scalar = repr.integer.as_ref().map_or_else(
-        || quote!(__g::None),
-        |integer| quote!(__g::Some(__g::scalar::<__g::primitive::#integer>())),
-    );
+    let scalar = repr
+        .integer
+        .as_ref()
+        .map_or_else(|| quote!(__g::None), |integer| quote!(__g::Some(__g::scalar::<__g::primitive::#integer>())));
     let each = variants.iter().zip(discriminants(variants, repr)).map(|(variant, discriminant)| {
         let name = &variant.name;
         let fields = field::expand_all(&variant.fields, host, field::Parent::Variant);

@@ -2,6 +2,7 @@
 //! the compiler checks what the derive cannot see through an alias.
 
 use super::{Argument, Declaration, Field, Form, Kind, Owner, Pointer, Raw, Scalar, Shape, ShapeFn, Struct, Variant};
+use crate::scratch::Scratch;
 use crate::traits::{DeviceCopy, InPlace, With, shape_of, shape_with};
 use alloc::boxed::Box;
 use alloc::string::{String, ToString};
@@ -313,10 +314,13 @@ pub trait Counted: Sealed {}
 
 impl<T> Sealed for Vec<T> {}
 impl<T> Sealed for Box<[T]> {}
+impl<T> Sealed for Scratch<T> {}
 #[diagnostic::do_not_recommend]
 impl<T> Counted for Vec<T> {}
 #[diagnostic::do_not_recommend]
 impl<T> Counted for Box<[T]> {}
+#[diagnostic::do_not_recommend]
+impl<T> Counted for Scratch<T> {}
 
 /// The description of a field with `len`.
 pub fn counted<T: Counted + DeviceCopy>() -> &'static Shape {

@@ -1,0 +1,9 @@
+//! The derive and `field!`: the shapes that they emit, their hygiene, and their compile errors.
+
+mod attributes;
+mod enums;
+mod generics;
+mod lengths;
+mod reading;
+mod remote;
+mod structs;
