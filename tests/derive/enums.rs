@@ -73,7 +73,7 @@ fn an_enum_with_fields_and_drop_has_discriminants_names_and_fields() {
     let [quit, moved, write] = message.variants else { panic!("there are three variants") };
     assert_eq!((quit.name, quit.rename, quit.doc), ("Quit", Some("Idle"), "Nothing."));
     assert_eq!(moved.fields.iter().map(|field| field.name).collect::<Vec<_>>(), ["0", "1"]);
-    assert_eq!(default_of::<Vec<f64>>(&write.fields[1]), []);
+    assert!(default_of::<Vec<f64>>(&write.fields[1]).is_empty());
 }
 
 #[test]
@@ -110,6 +110,6 @@ fn an_enum_may_have_no_variants_or_uninhabited_ones() {
         Yes(),
         No(Void),
     }
-    assert_eq!(discriminants::<Void>(), []);
+    assert!(discriminants::<Void>().is_empty());
     assert_eq!(discriminants::<Certain>(), [0, 1]);
 }

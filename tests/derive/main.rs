@@ -3,7 +3,10 @@
 mod attributes;
 mod enums;
 mod generics;
+mod hygiene;
 mod lengths;
+mod paths;
 mod reading;
 mod remote;
 mod structs;
+mod ui;

@@ -109,10 +109,10 @@ pub(super) fn raw_pointers_have_lengths(field: &Field, errors: &mut Errors) {
             pointer,
             format!("`{name}` is a raw pointer, so gpucopy cannot know how much it points to"),
             "use a `Vec`, or choose one of these for `#[device_copy(...)]`:\n\
-             `unsafe(len = ...)` for an array that something else owns\n\
-             `unsafe(len = ..., owned = malloc)` or `owned = boxed` for one that download may replace\n\
-             `opaque` to keep its place on the device, as null\n\
-             `skip` to leave it on the host",
+             - `unsafe(len = ...)` for an array that something else owns\n\
+             - `unsafe(len = ..., owned = malloc)` or `owned = boxed` for one that download may replace\n\
+             - `opaque` to keep its place on the device, as null\n\
+             - `skip` to leave it on the host",
         ),
         (Some(_), 1) => errors.report(
             pointer,

@@ -6,6 +6,7 @@ use crate::attr::Allocator;
 use crate::types;
 use proc_macro2::TokenStream;
 use quote::quote;
+use syn::spanned::Spanned;
 use syn::{ExprPath, Type};
 
 #[derive(Clone, Copy)]
@@ -84,7 +85,8 @@ fn shape(field: &Field, ty: &TokenStream, host: &Host) -> TokenStream {
         for _ in 1..promise.value.lengths.len() {
             element = quote!(__g::RawArray<#owner, #element>, __g::InPlace);
         }
-        return quote!(__g::raw_array::<#ty, #owner, #element>);
+        // The compiler blames the argument whose bound fails, and most of these are the macro's.
+        return types::shown_at(quote!(__g::raw_array::<#ty, #owner, #element>), field.ty.span());
     }
     let demand = match (&attrs.len, &attrs.keep_capacity) {
         (Some(_), _) => Some((quote!(counted), quote!(counted_with))),

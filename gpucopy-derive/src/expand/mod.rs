@@ -94,3 +94,24 @@ fn implementation(input: &Input) -> TokenStream {
 fn updated(name: TokenStream, members: &[TokenStream], base: TokenStream) -> TokenStream {
     if members.is_empty() { base } else { quote!(#name { #(#members,)* ..#base }) }
 }
+
+#[cfg(test)]
+mod tests {
+    use syn::parse_quote;
+
+    #[test]
+    fn with_crate_given_nothing_names_gpucopy() {
+        let own = parse_quote! {
+            #[device_copy(crate = renamed, validate = check)]
+            struct Rows<T>(usize, #[device_copy(unsafe(len = self.0))] *mut T, #[device_copy(skip)] T);
+        };
+        let remote = parse_quote! {
+            #[device_copy(crate = renamed, remote = "Other")]
+            enum Choice { Nothing, One(u8) }
+        };
+        for input in [own, remote] {
+            let output = super::derive(&input).to_string();
+            assert!(output.contains("renamed :: __private") && !output.contains("gpucopy"), "{output}");
+        }
+    }
+}

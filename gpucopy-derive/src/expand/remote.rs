@@ -2,6 +2,7 @@
 
 use super::{Host, variants};
 use crate::ast::{Body, Field, Input, Variant};
+use crate::types;
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
@@ -47,10 +48,11 @@ fn struct_proof(fields: &[Field], host: &Host) -> TokenStream {
     let Host { ty, path, .. } = host;
     let members: Vec<_> = fields.iter().map(|field| &field.member).collect();
     let types =
-        fields.iter().map(|field @ Field { member, .. }| same_type(field, quote!(&raw mut __remote.#member), host));
+        fields.iter().map(|field @ Field { member, .. }| same_type(field, quote!(&raw mut (*__remote).#member), host));
+    let no_union = types::shown_at(quote!(let #path { .. } = *__remote;), path.span());
     quote! {
         let _ = |__remote: &mut #ty, __own: &Self| {
-            let #path { .. } = *__remote;
+            #no_union
             #(#types)*
             #(let _ = &raw const __own.#members;)*
             let _: (#ty, Self) = (#path { #(#members: __g::never()),* }, Self { #(#members: __g::never()),* });
@@ -82,7 +84,7 @@ fn enum_proof(variants: &[Variant], host: &Host) -> TokenStream {
 /// `*mut` is invariant, so not even a lifetime can differ.
 fn same_type(field: &Field, pointer: TokenStream, host: &Host) -> TokenStream {
     let ty = host.field_type(field.ty);
-    let pointer = crate::types::shown_at(pointer, field.ty.span());
+    let pointer = types::shown_at(pointer, field.ty.span());
     quote_spanned!(Span::call_site().located_at(field.ty.span())=> __g::mirrors::<#ty, _>(#pointer);)
 }
 
@@ -91,7 +93,7 @@ fn same_discriminants(variants: &[Variant], input: &Input, host: &Host) -> Token
     let (path, own) = (&host.path, input.ident);
     let checks = variants.iter().zip(variants::discriminants(variants, &input.repr)).map(|(variant, discriminant)| {
         let ident = variant.ident;
-        let discriminant = crate::types::replace_self(discriminant, &quote!(#own));
+        let discriminant = types::replace_self(discriminant, &quote!(#own));
         let message = format!(
             "`{}` has another discriminant in the remote enum\nhelp: copy the remote enum's order and values",
             variant.name

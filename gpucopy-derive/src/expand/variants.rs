@@ -3,8 +3,10 @@
 use super::{Host, field};
 use crate::ast::Variant;
 use crate::attr::Repr;
+use crate::types;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
+use syn::spanned::Spanned;
 
 pub(super) fn expand(variants: &[Variant], repr: &Repr, declaration: &TokenStream, host: &Host) -> TokenStream {
     let scalar = repr
@@ -65,7 +67,9 @@ fn inspect(variants: &[Variant], host: &Host) -> TokenStream {
         quote!(#pattern => { #(__g::locate(__value, #names, __fields, #slots);)* #index })
     });
     let host = &host.ty;
-    quote!(|__value, __fields| unsafe { match *__value.cast::<#host>() { #(#arms)* } })
+    // Where a `remote` definition lacks a variant, the error points here.
+    let value = types::shown_at(quote!(*__value.cast::<#host>()), host.span());
+    quote!(|__value, __fields| unsafe { match #value { #(#arms)* } })
 }
 
 fn make(variants: &[Variant], host: &Host) -> TokenStream {

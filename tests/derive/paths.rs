@@ -1,0 +1,55 @@
+//! `field!`: the steps that it records, and the type that it arrives at.
+
+use gpucopy::{Field, field};
+
+struct Node {
+    r#type: u8,
+    pairs: ((u8, (i16, f32)), Vec<[f64; 3]>),
+    next: Option<Box<Node>>,
+    label: String,
+}
+
+fn spelt<Root: ?Sized, Part: ?Sized>(path: Field<Root, Part>) -> String {
+    path.to_string()
+}
+
+#[test]
+fn a_path_has_the_type_of_the_part_that_it_names() {
+    assert_eq!(spelt::<_, u8>(field!(Node, r#type)), "type");
+    assert_eq!(spelt::<_, f32>(field!(Node, pairs.0.1.1)), "pairs.0.1.1");
+    assert_eq!(spelt::<_, f64>(field!(Node, pairs.1[7][2],)), "pairs.1[7][2]");
+    assert_eq!(spelt::<_, i16>(field!((u8, (i16, f32)), 1.0)), "1.0");
+    assert_eq!(spelt::<_, u8>(field!([Node], [3].r#type)), "[3].type");
+}
+
+#[test]
+fn a_question_mark_steps_into_an_option() {
+    assert_eq!(spelt::<_, Box<Node>>(field!(Node, next?)), "next?");
+    assert_eq!(spelt::<_, String>(field!(Node, next?.next?.label)), "next?.next?.label");
+    assert_eq!(spelt::<_, u8>(field!(Option<u8>, ?)), "?");
+}
+
+#[test]
+fn every_form_of_range_can_be_the_last_step() {
+    let (a, b) = (2, 5);
+    let paths: [Field<Vec<u8>, [u8]>; 6] = [
+        field!(Vec<u8>, [a..b]),
+        field!(Vec<u8>, [a..=b]),
+        field!(Vec<u8>, [a + 1..]),
+        field!(Vec<u8>, [..b]),
+        field!(Vec<u8>, [..=b]),
+        field!(Vec<u8>, [..]),
+    ];
+    assert_eq!(paths.map(spelt), ["[2..5]", "[2..=5]", "[3..]", "[..5]", "[..=5]", "[..]"]);
+}
+
+#[test]
+fn indices_are_evaluated_once_and_in_order() {
+    let mut calls = 0;
+    let mut next = || {
+        calls += 1;
+        calls
+    };
+    assert_eq!(spelt(field!(Node, pairs.1[next()][next()..next()])), "pairs.1[1][2..3]");
+    assert_eq!(calls, 3);
+}

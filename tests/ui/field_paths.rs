@@ -1,0 +1,17 @@
+use gpucopy::field;
+
+mod model {
+    pub struct Table {
+        pub rows: Vec<(u8, u8)>,
+        hidden: u8,
+    }
+}
+use model::Table;
+
+fn main() {
+    field!(Table);
+    field!(Table, rows[1..].0);
+    field!(Table, rows.len());
+    field!(Table, row);
+    field!(Table, hidden);
+}

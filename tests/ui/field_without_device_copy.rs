@@ -1,0 +1,19 @@
+use gpucopy::DeviceCopy;
+
+struct Handle;
+
+#[derive(DeviceCopy)]
+struct Job {
+    handle: Handle,
+    handles: Vec<Option<Handle>>,
+    #[device_copy(skip)]
+    no_default: Handle,
+    #[device_copy(opaque)]
+    no_place: std::time::Duration,
+    #[device_copy(with = Handle)]
+    no_adapter: std::time::Duration,
+    // A mistake that the macro finds does not hide those that the compiler finds.
+    pointer: *mut u8,
+}
+
+fn main() {}

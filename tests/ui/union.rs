@@ -1,0 +1,12 @@
+use gpucopy::DeviceCopy;
+
+#[derive(DeviceCopy)]
+union Bits {
+    float: f32,
+    integer: u32,
+}
+
+#[derive(DeviceCopy)]
+struct Holder(Bits);
+
+fn main() {}
