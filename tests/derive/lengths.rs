@@ -119,7 +119,6 @@ fn rows_have_two_lengths_with_constness_by_level_and_one_owner() {
 #[test]
 fn a_pointer_is_exposed_if_it_or_a_field_of_its_length_is_visible_outside_the_module() {
     #[derive(DeviceCopy)]
-    #[expect(clippy::needless_pub_self)]
     pub struct Mixed {
         pub(self) hidden: u32,
         pub(crate) shown: u32,

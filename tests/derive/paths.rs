@@ -2,9 +2,11 @@
 
 use gpucopy::{Field, field};
 
+type Nested = (u8, (i16, f32));
+
 struct Node {
     r#type: u8,
-    pairs: ((u8, (i16, f32)), Vec<[f64; 3]>),
+    pairs: (Nested, Vec<[f64; 3]>),
     next: Option<Box<Node>>,
     label: String,
 }

@@ -54,13 +54,21 @@ impl TypeAttrs {
                 "namespace" => parsed.namespace = cpp_name::qualified(&entry, errors),
                 "methods" => parsed.methods = entry.value(errors).map(|text| entry.keyed(text)),
                 "validate" => parsed.validate = entry.code(errors),
-                "crate" => parsed.crate_path = entry.code(errors),
+                "crate" => parsed.crate_path = entry.code(errors).map(|ModulePath(path)| path),
                 "bound" => parsed.bound = entry.code(errors).map(|Predicates(all)| all),
                 "remote" => parsed.remote = entry.code(errors),
                 other => unreachable!("`{other}` is in the table of keys"),
             }
         }
         parsed
+    }
+}
+
+struct ModulePath(Path);
+
+impl Parse for ModulePath {
+    fn parse(input: ParseStream) -> syn::Result<Self> {
+        Path::parse_mod_style(input).map(Self)
     }
 }
 

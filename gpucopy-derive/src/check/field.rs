@@ -40,7 +40,7 @@ pub(super) fn attributes_agree(field: &Field, errors: &mut Errors) {
     .flatten()
     .collect();
     for (kept, excluded, reason) in CONFLICTS {
-        if keys.iter().any(|key| key == &kept) {
+        if keys.iter().any(|key| *key == kept) {
             for key in keys.extract_if(.., |key| excluded.iter().any(|name| *key == name)) {
                 errors.report(key, format!("`{key}` conflicts with `{kept}`: {reason}"), "remove one of them");
             }

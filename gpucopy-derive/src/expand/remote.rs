@@ -18,8 +18,8 @@ impl Remote {
     pub fn of(input: &Input) -> Option<Self> {
         let written = input.attrs.remote.as_ref()?;
         let mut path = written.clone();
-        let given = std::mem::replace(&mut path.segments.last_mut()?.arguments, PathArguments::None);
-        let inherited = given.is_none().then(|| input.generics.split_for_impl().1);
+        path.segments.iter_mut().for_each(|segment| segment.arguments = PathArguments::None);
+        let inherited = written.segments.last()?.arguments.is_none().then(|| input.generics.split_for_impl().1);
         Some(Remote { ty: quote!(#written #inherited), path })
     }
 
