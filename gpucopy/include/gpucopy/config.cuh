@@ -36,6 +36,16 @@ typedef uint64_t uintptr_t;
 #define GPUCOPY_IN_KERNEL 0
 #endif
 
+// A variable that a header defines and the host finds by name. It is weak where several translation
+// units make one module; elsewhere nvcc refuses that.
+#if defined(__CUDACC_RDC__)
+#define GPUCOPY_MODULE_GLOBAL __device__ __attribute__((weak, used))
+#elif defined(__CUDACC__)
+#define GPUCOPY_MODULE_GLOBAL __device__ __attribute__((used))
+#else
+#define GPUCOPY_MODULE_GLOBAL __attribute__((weak, used, visibility("default")))
+#endif
+
 // Whether size_t and uint64_t are one type, or only of one size.
 #if defined(__APPLE__) || (defined(__CUDACC_RTC__) && defined(__LP64__))
 #define GPUCOPY_SIZE_IS_UINT64 0

@@ -1,1 +1,21 @@
-//! C++ declarations, made from shapes.
+//! Turns shapes into C++: definitions, layout assertions and fingerprints.
+//!
+//! It reads `shape` and `layout`, and takes every offset from the latter.
+
+mod assertions;
+mod builder;
+mod declare;
+mod definition;
+mod diff;
+mod graph;
+mod keys;
+mod names;
+mod runtime;
+mod spelling;
+mod text;
+mod types;
+
+pub use builder::Header;
+pub(crate) use runtime::RUNTIME;
+pub(crate) use text::{hash, string_literal};
+pub(crate) use types::{Fingerprint, LATE_PATH, Types};
