@@ -2,7 +2,11 @@
 //! emulator. Handles here are raw: `device` owns them, and orders their use.
 
 mod address;
+pub(crate) mod code;
+mod compile;
+pub(crate) mod cuda;
 pub(crate) mod emulator;
+pub(crate) mod nvrtc;
 mod program;
 
 pub(crate) use address::DeviceAddress;
@@ -155,4 +159,9 @@ pub(crate) trait Backend: Send + Sync {
         dimensions: &Dimensions,
         parameters: &[*const c_void],
     ) -> Result<()>;
+}
+
+/// The system loader's own words, which `libloading` keeps behind a summary.
+fn loader_message(error: &libloading::Error) -> String {
+    std::error::Error::source(error).map_or(error.to_string(), ToString::to_string)
 }

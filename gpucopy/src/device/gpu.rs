@@ -5,6 +5,7 @@ use super::context::Context;
 use super::health::Health;
 use super::queue::{Owner, Queue};
 use super::{Allocation, DeviceAddress, Limits, Staging, Stream, selection};
+use crate::backend::cuda::Cuda;
 use crate::backend::emulator::Emulator;
 use crate::backend::{Backend, ContextId, RawStream};
 use crate::error::Result;
@@ -42,6 +43,24 @@ impl Gpu {
         Ok(Self::over(Box::new(Emulator::separate()?)))
     }
 
+    /// The GPU of a context that someone else made.
+    ///
+    /// # Safety
+    ///
+    /// `raw` must be a `CUcontext` that lives as long as `owner`. A primary one need only be live now.
+    pub(crate) unsafe fn in_cuda_context(raw: usize, owner: Box<dyn Any + Send + Sync>) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        Ok(Self::over(Box::new(unsafe { Cuda::borrowing(raw, owner) }?)))
+    }
+
+    /// The `CUcontext`, unless this is the emulator.
+    pub(crate) fn cuda_context(&self) -> Option<usize> {
+        match self.context().properties.context {
+            ContextId::Cuda(raw) => Some(raw),
+            ContextId::Emulated(_) => None,
+        }
+    }
+
     fn over(backend: Box<dyn Backend>) -> Self {
         let health = Health::of(backend.properties().context);
         Self::in_context(Context::new(backend, health))
@@ -56,7 +75,7 @@ impl Gpu {
 
     /// Whether this is the emulator.
     pub fn is_emulated(&self) -> bool {
-        matches!(self.context().properties.context, ContextId::Emulated(_))
+        self.cuda_context().is_none()
     }
 
     /// A new stream, whose work can overlap with that of any other.

@@ -12,6 +12,10 @@ mod queue;
 mod selection;
 mod staging;
 mod stream;
+#[cfg(feature = "testing")]
+pub mod testing;
+#[cfg(all(test, feature = "testing"))]
+mod tests;
 
 pub use crate::backend::CompileOptions;
 pub(crate) use crate::backend::{DeviceAddress, Dimensions, Limits};

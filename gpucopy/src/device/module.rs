@@ -2,6 +2,7 @@
 
 use super::context::Context;
 use super::{CompileOptions, DeviceAddress, Dimensions, Gpu, Stream};
+use crate::backend::code::{self, Symbols};
 use crate::backend::{FunctionInfo, Program, RawModule};
 use crate::error::{Error, Result};
 use std::ffi::c_void;
@@ -16,6 +17,8 @@ struct Loaded {
     raw: RawModule,
     /// The name expressions that it was compiled with, and their symbols.
     named: Vec<(String, String)>,
+    /// `None` if only the backend can read them.
+    symbols: Option<Symbols>,
 }
 
 impl Gpu {
@@ -29,18 +32,27 @@ impl Gpu {
         options: &CompileOptions,
     ) -> Result<Module> {
         let context = self.context();
-        let image = context.call(|backend| backend.compile(&Program { source, headers, kernels, options }))?;
+        let program = Program { source, headers, kernels, options };
+        let image = context.call(|backend| backend.compile(&program))?;
+        #[cfg(feature = "testing")]
+        super::testing::also_compile_for_cuda(&program)?;
+        let symbols = if self.is_emulated() { None } else { code::inspect(&image.code)? };
         // SAFETY: the image comes from this backend's compiler.
         let raw = context.call(|backend| unsafe { backend.load(&image.code) })?;
         let named = kernels.iter().map(|&name| name.to_owned()).zip(image.symbols).collect();
-        Ok(Module(Arc::new(Loaded { context: context.clone(), raw, named })))
+        Ok(Module(Arc::new(Loaded { context: context.clone(), raw, named, symbols })))
     }
 
     /// Loads PTX, a CUBIN or a fatbin.
-    pub(crate) fn load(&self, _code: &[u8]) -> Result<Module> {
-        Err(Error::Load {
-            message: "the emulator cannot run PTX or a CUBIN; give the source to `compile`, or use a GPU".into(),
-        })
+    pub(crate) fn load(&self, code: &[u8]) -> Result<Module> {
+        let symbols = code::inspect(code)?;
+        if self.is_emulated() {
+            let message = "the emulator cannot run PTX or a CUBIN; give the source to `compile`, or use a GPU".into();
+            return Err(Error::Load { message });
+        }
+        // SAFETY: `inspect` found it to be whole CUDA code, and the backend is CUDA's.
+        let raw = self.context().call(|backend| unsafe { backend.load(code) })?;
+        Ok(Module(Arc::new(Loaded { context: self.context().clone(), raw, named: Vec::new(), symbols })))
     }
 }
 
@@ -48,17 +60,41 @@ impl Module {
     /// The kernel `name`: a name expression given to `compile`; or, after `load`, a symbol or a C++
     /// name such as `ns::scale<float, 16>`. If there is none, the error lists those there are.
     pub(crate) fn function(&self, name: &str) -> Result<Function> {
-        let symbol = self.0.named.iter().find(|(known, _)| known == name).map_or(name, |(_, symbol)| symbol);
+        let symbol = self.kernel_symbol(name)?;
         // SAFETY: the module is loaded.
-        let info = self.0.context.call(|backend| unsafe { backend.function(self.0.raw, symbol) })?;
-        let info = info.ok_or_else(|| Error::Load { message: format!("it has no kernel `{name}`") })?;
+        let info = self.0.context.call(|backend| unsafe { backend.function(self.0.raw, &symbol) })?;
+        let info = info.ok_or_else(|| Error::Load {
+            message: format!(
+                "it has no kernel with the symbol `{symbol}` for this device; declare the kernel `extern \"C\" \
+                 __global__`, or give its symbol in `#[kernel(name = \"...\")]`"
+            ),
+        })?;
         Ok(Function { module: self.clone(), info, name: name.into() })
+    }
+
+    fn kernel_symbol(&self, name: &str) -> Result<String> {
+        if let Some((_, symbol)) = self.0.named.iter().find(|(known, _)| known == name) {
+            return Ok(symbol.clone());
+        }
+        let kernels = match &self.0.symbols {
+            Some(symbols) => Some(symbols.kernels.clone()),
+            // SAFETY: the module is loaded.
+            None => self.0.context.call(|backend| unsafe { backend.kernels(self.0.raw) })?,
+        };
+        kernels.map_or(Ok(name.into()), |kernels| code::find_kernel(&kernels, name).map(Into::into))
     }
 
     /// The address and size of the `__device__` or `__constant__` variable `name`, such as `ns::table`.
     pub(crate) fn global(&self, name: &str) -> Result<Option<(DeviceAddress, usize)>> {
+        // compute-sanitizer counts a failed look-up as an error, so none is made that is known to fail.
+        let may_exist = |symbol: &String| self.0.symbols.as_ref().is_none_or(|known| known.variables.contains(symbol));
         // SAFETY: the module is loaded.
-        self.0.context.call(|backend| unsafe { backend.global(self.0.raw, name) })
+        let look_up = |symbol: String| self.0.context.call(|backend| unsafe { backend.global(self.0.raw, &symbol) });
+        code::variable_symbols(name)
+            .into_iter()
+            .filter(may_exist)
+            .find_map(|symbol| look_up(symbol).transpose())
+            .transpose()
     }
 }
 

@@ -22,6 +22,7 @@ pub(super) enum Kind {
 
 struct Region {
     bytes: usize,
+    writable: bool,
     /// `None` for a module's variable.
     owned: Option<(Kind, Block)>,
 }
@@ -97,6 +98,14 @@ impl Memory {
         }
     }
 
+    pub(super) fn locate_writable(&self, address: DeviceAddress, bytes: usize) -> Result<*mut u8> {
+        if self.region(address.0, bytes).is_some_and(|region| !region.writable) {
+            let message = "the variable is `const`; declare it without that to set it from the host".into();
+            return Err(Error::Driver { call: "copy", code: 1, message });
+        }
+        self.locate(address, bytes)
+    }
+
     pub(super) fn is_pinned(&self, memory: *const u8, bytes: usize) -> bool {
         matches!(self.region(memory.addr() as u64, bytes), Some(Region { owned: Some((Kind::Pinned, _)), .. }))
     }
@@ -109,7 +118,10 @@ pub(super) fn allocate(kind: Kind, bytes: usize, capacity: usize) -> Result<NonN
     let (block, start) = block.ok_or(Error::OutOfMemory { requested: bytes, free })?;
     let mut memory = map_mut();
     memory.used += bytes;
-    memory.regions.insert(start.as_ptr().expose_provenance() as u64, Region { bytes, owned: Some((kind, block)) });
+    memory.regions.insert(
+        start.as_ptr().expose_provenance() as u64,
+        Region { bytes, writable: true, owned: Some((kind, block)) },
+    );
     Ok(start)
 }
 
@@ -117,9 +129,9 @@ pub(super) fn allocate(kind: Kind, bytes: usize, capacity: usize) -> Result<NonN
 ///
 /// # Safety
 ///
-/// The bytes must stay readable and writable until `release`.
-pub(super) unsafe fn admit(address: DeviceAddress, bytes: usize) {
-    map_mut().regions.insert(address.0, Region { bytes, owned: None });
+/// The bytes must stay readable, and if it says so writable, until `release`.
+pub(super) unsafe fn admit(address: DeviceAddress, bytes: usize, writable: bool) {
+    map_mut().regions.insert(address.0, Region { bytes, writable, owned: None });
 }
 
 /// Takes the region at `address` out of the map, and frees it if `allocate` made it.
@@ -130,7 +142,7 @@ pub(super) unsafe fn admit(address: DeviceAddress, bytes: usize) {
 pub(super) unsafe fn release(address: DeviceAddress) {
     let mut memory = map_mut();
     let region = memory.regions.remove(&address.0);
-    if let Some(Region { bytes, owned: Some(_) }) = region {
+    if let Some(Region { bytes, owned: Some(_), .. }) = region {
         memory.used -= bytes;
     }
     drop(memory);

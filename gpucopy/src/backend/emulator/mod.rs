@@ -1,19 +1,27 @@
 //! A device made of host memory and the system's C++ compiler. Every operation is done by the time
 //! its call returns, so streams and events have nothing to order.
 
+mod build;
+mod library;
 mod memory;
+mod rewrite;
+mod scheduler;
+mod toolchain;
 
 use super::{
     Backend, ContextId, DeviceAddress, Dimensions, FunctionInfo, Image, Limits, Program, Properties, RawEvent,
-    RawModule, RawStream,
+    RawFunction, RawModule, RawStream,
 };
 use crate::error::{Error, Result};
+use library::{Kernel, Module};
 use memory::Kind;
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError, RwLock};
 use std::time::{Duration, Instant};
+
+const SHARED_BYTES: usize = 64 << 10;
 
 /// An emulated device.
 pub(crate) struct Emulator {
@@ -48,7 +56,7 @@ impl Emulator {
             threads_per_block: 1024,
             block: [1024, 1024, 64],
             grid: [i32::MAX as u32, 65535, 65535],
-            shared_bytes: 64 << 10,
+            shared_bytes: SHARED_BYTES,
             parameter_bytes: 32764,
         };
         let name = "emulator (CPU)".into();
@@ -71,6 +79,14 @@ impl Emulator {
 unsafe fn recorded<'a>(event: RawEvent) -> std::sync::MutexGuard<'a, Instant> {
     // SAFETY: the handle is the address of a live `Event`.
     unsafe { &*ptr::with_exposed_provenance::<Event>(event.0) }.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// # Safety
+///
+/// `module` must come from `load`, and not be unloaded during `'a`.
+unsafe fn loaded<'a>(module: RawModule) -> &'a Module {
+    // SAFETY: the handle is the address of a live `Module`.
+    unsafe { &*ptr::with_exposed_provenance(module.0) }
 }
 
 impl Backend for Emulator {
@@ -114,7 +130,7 @@ impl Backend for Emulator {
 
     unsafe fn upload(&self, _: RawStream, to: DeviceAddress, from: *const u8, bytes: usize) -> Result<()> {
         // SAFETY: the map vouches for the device's side, and the caller for the host's.
-        self.copying(|memory| memory.locate(to, bytes).map(|to| unsafe { to.copy_from(from, bytes) }))
+        self.copying(|memory| memory.locate_writable(to, bytes).map(|to| unsafe { to.copy_from(from, bytes) }))
     }
 
     unsafe fn download(&self, _: RawStream, to: *mut u8, from: DeviceAddress, bytes: usize) -> Result<()> {
@@ -124,7 +140,7 @@ impl Backend for Emulator {
 
     unsafe fn copy(&self, _: RawStream, to: DeviceAddress, from: DeviceAddress, bytes: usize) -> Result<()> {
         self.copying(|memory| {
-            let (to, from) = (memory.locate(to, bytes)?, memory.locate(from, bytes)?);
+            let (to, from) = (memory.locate_writable(to, bytes)?, memory.locate(from, bytes)?);
             // SAFETY: the map vouches for both sides.
             unsafe { to.copy_from(from, bytes) };
             Ok(())
@@ -133,7 +149,7 @@ impl Backend for Emulator {
 
     unsafe fn zero(&self, _: RawStream, to: DeviceAddress, bytes: usize) -> Result<()> {
         // SAFETY: the map vouches for the bytes.
-        self.copying(|memory| memory.locate(to, bytes).map(|to| unsafe { to.write_bytes(0, bytes) }))
+        self.copying(|memory| memory.locate_writable(to, bytes).map(|to| unsafe { to.write_bytes(0, bytes) }))
     }
 
     fn create_stream(&self) -> Result<RawStream> {
@@ -187,42 +203,51 @@ impl Backend for Emulator {
         Ok(end.saturating_duration_since(start))
     }
 
-    fn compile(&self, _: &Program<'_>) -> Result<Image> {
-        Err(no_kernels())
+    fn compile(&self, program: &Program<'_>) -> Result<Image> {
+        scheduler::prepare()?;
+        build::compile(program)
     }
 
-    unsafe fn load(&self, _: &[u8]) -> Result<RawModule> {
-        Err(no_kernels())
+    unsafe fn load(&self, image: &[u8]) -> Result<RawModule> {
+        // SAFETY: the caller's image comes from `compile`.
+        Ok(RawModule(Box::into_raw(Box::new(unsafe { Module::load(image) }?)).expose_provenance()))
     }
 
-    unsafe fn unload(&self, _: RawModule) -> Result<()> {
-        Err(no_kernels())
+    unsafe fn unload(&self, module: RawModule) -> Result<()> {
+        // SAFETY: `load` boxed it, and the caller is done with it.
+        drop(unsafe { Box::from_raw(ptr::with_exposed_provenance_mut::<Module>(module.0)) });
+        Ok(())
     }
 
-    unsafe fn kernels(&self, _: RawModule) -> Result<Option<Vec<String>>> {
-        Ok(None)
+    unsafe fn kernels(&self, module: RawModule) -> Result<Option<Vec<String>>> {
+        // SAFETY: the caller's module is loaded.
+        Ok(Some(unsafe { loaded(module) }.kernels.keys().cloned().collect()))
     }
 
-    unsafe fn function(&self, _: RawModule, _: &str) -> Result<Option<FunctionInfo>> {
-        Err(no_kernels())
+    unsafe fn function(&self, module: RawModule, symbol: &str) -> Result<Option<FunctionInfo>> {
+        // SAFETY: the caller's module is loaded.
+        Ok(unsafe { loaded(module) }.kernels.get(symbol).map(|kernel| FunctionInfo {
+            raw: RawFunction(ptr::from_ref(kernel).expose_provenance()),
+            threads_per_block: self.properties.limits.threads_per_block,
+            static_shared_bytes: 0,
+        }))
     }
 
-    unsafe fn global(&self, _: RawModule, _: &str) -> Result<Option<(DeviceAddress, usize)>> {
-        Err(no_kernels())
+    unsafe fn global(&self, module: RawModule, symbol: &str) -> Result<Option<(DeviceAddress, usize)>> {
+        // SAFETY: the caller's module is loaded.
+        Ok(unsafe { loaded(module) }.variables.get(symbol).copied())
     }
 
     unsafe fn launch(
         &self,
         _: RawStream,
-        _: &FunctionInfo,
-        _: &str,
-        _: &Dimensions,
-        _: &[*const c_void],
+        function: &FunctionInfo,
+        name: &str,
+        dimensions: &Dimensions,
+        parameters: &[*const c_void],
     ) -> Result<()> {
-        Err(no_kernels())
+        let _turn = self.turn.write().unwrap_or_else(PoisonError::into_inner);
+        // SAFETY: the handle is the address of a kernel of a loaded module; the caller vouches for the rest.
+        unsafe { (*ptr::with_exposed_provenance::<Kernel>(function.raw.0)).run(name, dimensions, parameters) }
     }
-}
-
-fn no_kernels() -> Error {
-    Error::Unavailable { message: "the emulator cannot run kernels yet".into() }
 }

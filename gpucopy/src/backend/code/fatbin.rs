@@ -1,0 +1,27 @@
+//! A fatbin: the same module for several cards, each as PTX or a CUBIN, and perhaps compressed.
+
+use super::{Symbols, elf, number, part, ptx};
+
+pub(super) const MAGIC: &[u8] = &0xba55_ed50_u32.to_le_bytes();
+
+/// `None` if it is not whole; otherwise the symbols of its members, unless one cannot be read.
+pub(super) fn symbols(file: &[u8]) -> Option<Option<Symbols>> {
+    let mut members = part(file, number::<2>(file, 6)?, number::<8>(file, 8)?)?;
+    let mut all = Some(Symbols::default());
+    while !members.is_empty() {
+        let (header, len) = (number::<4>(members, 4).filter(|&header| header >= 16)?, number::<8>(members, 8)?);
+        let code = part(members, header, len)?;
+        members = &members[header + len..];
+        let symbols = match code {
+            _ if code.starts_with(elf::MAGIC) => elf::cubin_symbols(code),
+            _ if ptx::is_ptx(code) => ptx::symbols(code),
+            _ => None,
+        };
+        all = all.zip(symbols).map(|(mut all, symbols)| {
+            all.kernels.extend(symbols.kernels);
+            all.variables.extend(symbols.variables);
+            all
+        });
+    }
+    Some(all)
+}

@@ -1,0 +1,198 @@
+//! Compiles CUDA source for a GPU with NVRTC. It needs no driver and no card.
+
+mod library;
+mod search;
+#[cfg(test)]
+mod tests;
+
+use super::compile::cache::{self, Key};
+use super::compile::settings::Settings;
+use super::compile::standard;
+use super::{Image, Program};
+use crate::error::{Error, Result};
+use library::{Nvrtc, Output, RawProgram};
+use std::ffi::{CStr, CString, c_char, c_int};
+use std::fmt::{self, Display, Formatter};
+use std::path::Path;
+use std::ptr;
+
+const INVALID_OPTION: c_int = 5;
+const COMPILATION: c_int = 6;
+const NO_BUILTINS: c_int = 7;
+
+/// A version of CUDA: major and minor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Version(pub c_int, pub c_int);
+
+impl Display for Version {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.0, self.1)
+    }
+}
+
+/// What the code must run on.
+#[derive(Clone, Copy)]
+pub(crate) struct Target {
+    /// As in 90, for `sm_90`.
+    pub architecture: u32,
+    pub driver: Version,
+}
+
+pub(crate) fn compile(program: &Program<'_>, target: Target) -> Result<Image> {
+    let (nvrtc, settings) = (Nvrtc::get(target.driver)?, Settings::new(program.options)?);
+    let options = options(nvrtc, &settings, target)?;
+    // The toolkit's headers are too many to read each time, and change only with its version.
+    let installed = nvrtc.includes.iter().chain([&nvrtc.path]).map(|path| stamp(path));
+    let key = Key::new(&format!("NVRTC {}", nvrtc.version)).with(installed).with(&options);
+    let key = key.with_headers(standard::SHARED).with_headers(standard::NVRTC_ONLY);
+    cache::program(key, program, &settings, || build(nvrtc, program, &options))
+}
+
+fn stamp(path: &Path) -> String {
+    format!("{path:?} {:?}", path.metadata().ok().map(|about| (about.len(), about.modified().ok())))
+}
+
+/// A CUBIN loads fastest, and on any driver of the same major version. For a card that is newer than
+/// NVRTC, the driver must translate PTX.
+fn architecture(nvrtc: &Nvrtc, card: u32) -> Result<String> {
+    match nvrtc.architectures.iter().filter(|&&known| known <= card).max() {
+        Some(&known) if known == card => Ok(format!("--gpu-architecture=sm_{card}")),
+        Some(known) => Ok(format!("--gpu-architecture=compute_{known}")),
+        None => Err(Error::Unavailable {
+            message: format!(
+                "NVRTC {} no longer compiles for this card, `sm_{card}`; set GPUCOPY_NVRTC to that of an older toolkit",
+                nvrtc.version
+            ),
+        }),
+    }
+}
+
+fn options(nvrtc: &Nvrtc, settings: &Settings, target: Target) -> Result<Vec<String>> {
+    let mut options = vec![format!("--std={}", settings.standard)];
+    let user_gave =
+        |names: &[&str]| settings.others.iter().any(|option| names.iter().any(|name| option.starts_with(name)));
+    if !user_gave(&["-arch", "--gpu-architecture"]) {
+        options.push(architecture(nvrtc, target.architecture)?);
+    }
+    if !user_gave(&["-default-device", "--device-as-default"]) {
+        options.push("-default-device".into());
+    }
+    if nvrtc.version >= Version(11, 5) && !cfg!(windows) && !user_gave(&["-device-int128", "--device-int128"]) {
+        options.push("--device-int128".into());
+    }
+    options.extend(settings.folders.iter().chain(&nvrtc.includes).map(|folder| format!("-I{}", folder.display())));
+    // The emulator cannot do without these, so sources that pass there may count on them.
+    let always = ["math.h", "stddef.h", "stdint.h"].map(String::from);
+    options.extend(always.iter().chain(&settings.preincludes).map(|header| format!("--pre-include={header}")));
+    options.extend(settings.macros.iter().chain(&settings.others).cloned());
+    Ok(options)
+}
+
+/// Strings as C takes a list of them.
+struct CStrings {
+    _owned: Vec<CString>,
+    pointers: Vec<*const c_char>,
+}
+
+impl CStrings {
+    fn new<'a>(strings: impl IntoIterator<Item = &'a str>) -> Result<Self> {
+        let owned =
+            strings.into_iter().map(CString::new).collect::<Result<Vec<_>, _>>().map_err(|_| Error::Compile {
+                message: "the source or an option holds a zero byte; save the source as UTF-8".into(),
+                log: String::new(),
+            })?;
+        Ok(Self { pointers: owned.iter().map(|string| string.as_ptr()).collect(), _owned: owned })
+    }
+}
+
+/// Invariant: `raw` is a live program of `nvrtc`.
+struct Compilation<'a> {
+    nvrtc: &'a Nvrtc,
+    raw: RawProgram,
+}
+
+impl Compilation<'_> {
+    /// One of `self.nvrtc`'s outputs.
+    fn output(&self, output: &Output) -> Result<Vec<u8>> {
+        let mut size = 0;
+        // SAFETY: the program is live, and it writes one size.
+        check(self.nvrtc, "nvrtcGet...Size", unsafe { (output.size)(self.raw, &mut size) })?;
+        let mut bytes = vec![0; size];
+        if size > 0 {
+            // SAFETY: the program is live, and it writes as many bytes as it said.
+            check(self.nvrtc, "nvrtcGet...", unsafe { (output.bytes)(self.raw, bytes.as_mut_ptr()) })?;
+        }
+        Ok(bytes)
+    }
+
+    fn failure(&self, code: c_int) -> Result<()> {
+        if ![INVALID_OPTION, COMPILATION, NO_BUILTINS].contains(&code) {
+            return check(self.nvrtc, "nvrtcCompileProgram", code);
+        }
+        let log = String::from_utf8_lossy(&self.output(&self.nvrtc.log)?).trim_end_matches(['\0', '\n']).to_owned();
+        Err(match code {
+            INVALID_OPTION => Error::Compile { message: "NVRTC refuses an option".into(), log },
+            NO_BUILTINS => Error::Unavailable {
+                message: format!(
+                    "NVRTC lacks its library of builtins; put that beside `{}`\n{log}",
+                    self.nvrtc.path.display()
+                ),
+            },
+            _ if self.nvrtc.includes.is_empty() && log.contains("open source file \"cuda") => {
+                let message =
+                    "the source does not compile; for the toolkit's headers, set CUDA_HOME to a toolkit".into();
+                Error::Compile { message, log }
+            }
+            _ => Error::Compile { message: "the source does not compile".into(), log },
+        })
+    }
+}
+
+impl Drop for Compilation<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the program is live, which is all that this needs to succeed.
+        unsafe { (self.nvrtc.destroy)(&mut self.raw) };
+    }
+}
+
+fn check(nvrtc: &Nvrtc, call: &'static str, code: c_int) -> Result<()> {
+    if code == 0 {
+        return Ok(());
+    }
+    // SAFETY: it gives a static C string for any code.
+    Err(Error::Driver {
+        call,
+        code,
+        message: unsafe { CStr::from_ptr((nvrtc.describe)(code)) }.to_string_lossy().into(),
+    })
+}
+
+fn build(nvrtc: &Nvrtc, program: &Program<'_>, options: &[String]) -> Result<Image> {
+    let headers = || program.headers.iter().chain(standard::SHARED).chain(standard::NVRTC_ONLY);
+    let (names, texts) =
+        (CStrings::new(headers().map(|header| header.0))?, CStrings::new(headers().map(|header| header.1))?);
+    let (source, kernels) = (CStrings::new([program.source])?, CStrings::new(program.kernels.iter().copied())?);
+    let options = CStrings::new(options.iter().map(String::as_str))?;
+    let (mut raw, name, count) = (ptr::null_mut(), c"source.cu".as_ptr(), names.pointers.len() as c_int);
+    // SAFETY: every string is a C string that outlives the program, and every list has the length that
+    // is given. A symbol is copied while the program that owns it lives.
+    unsafe {
+        let code =
+            (nvrtc.create)(&mut raw, source.pointers[0], name, count, texts.pointers.as_ptr(), names.pointers.as_ptr());
+        check(nvrtc, "nvrtcCreateProgram", code)?;
+        let compilation = Compilation { nvrtc, raw };
+        for &kernel in &kernels.pointers {
+            check(nvrtc, "nvrtcAddNameExpression", (nvrtc.add_name)(raw, kernel))?;
+        }
+        compilation.failure((nvrtc.compile)(raw, options.pointers.len() as c_int, options.pointers.as_ptr()))?;
+        let mut symbols = Vec::new();
+        for &kernel in &kernels.pointers {
+            let mut symbol = c"".as_ptr();
+            check(nvrtc, "nvrtcGetLoweredName", (nvrtc.symbol)(raw, kernel, &mut symbol))?;
+            symbols.push(CStr::from_ptr(symbol).to_string_lossy().into_owned());
+        }
+        // There is no CUBIN for a `compute_` architecture.
+        let cubin = compilation.output(&nvrtc.cubin)?;
+        Ok(Image { code: if cubin.is_empty() { compilation.output(&nvrtc.ptx)? } else { cubin }, symbols })
+    }
+}
