@@ -42,7 +42,7 @@ impl Compiler {
             Self::Nvrtc => return None,
         };
         let mut command = Command::new(program(name)?);
-        command.args(options);
+        command.args(options).env("LC_ALL", "C");
         Some(command)
     }
 

@@ -1,10 +1,10 @@
 //! Writes the static assertions that hold a C++ type to its Rust description.
 
-use super::definition::{Body, Definition, Slot};
+use super::definition::{Body, Case, Definition, Slot};
 use super::spelling::{Cpp, Style};
 use super::text::{in_namespace, integer_literal, string_literal, symbol};
 use crate::error::short_name;
-use crate::shape::Origin;
+use crate::shape::{Origin, Scalar};
 
 pub(super) fn assertions(definition: &Definition) -> String {
     let subject = Subject {
@@ -15,7 +15,9 @@ pub(super) fn assertions(definition: &Definition) -> String {
     let members = match (definition.origin(), &definition.body) {
         (Origin::Cuda(_), _) => String::new(),
         (Origin::Existing(_), Body::Struct(slots)) => subject.private_fields(slots),
-        (Origin::Existing(_), _) => subject.public_fields(definition) + &subject.discriminants(definition),
+        (Origin::Existing(_), Body::EnumClass { tag, cases } | Body::Union { tag, cases }) => {
+            subject.discriminants(*tag, cases)
+        }
         (Origin::Generated, _) => subject.public_fields(definition),
     };
     // Fields come first, because the first error is the one that gets read.
@@ -35,14 +37,15 @@ impl Subject {
     fn assert(&self, condition: &str, member: &str, demand: &str) -> String {
         let Self { name, rust, .. } = self;
         let separator = if member.is_empty() { "" } else { "::" };
-        let message = format!("gpucopy: `{name}{separator}{member}` must {demand}, to match Rust's `{rust}`");
+        // No backticks: nvcc prints them as question marks.
+        let message = format!("gpucopy: {name}{separator}{member} must {demand}, to match Rust's {rust}");
         format!("static_assert({condition}, {});\n", string_literal(&message))
     }
 
     fn field(&self, path: &str, slot: &Slot, actual_type: &str, actual_offset: &str) -> [String; 2] {
         let wanted = match slot.cpp {
             Cpp::Address(_) => "be a pointer".into(),
-            _ => format!("be `{}`", slot.cpp.text(Style::Plain)),
+            _ => format!("be {}", slot.cpp.text(Style::Plain)),
         };
         let pattern = slot.cpp.text(Style::Pattern);
         [
@@ -76,22 +79,13 @@ impl Subject {
         in_namespace("gpucopy::detail", &text)
     }
 
-    fn discriminants(&self, definition: &Definition) -> String {
-        let cpp = &self.cpp;
-        let (mut text, scope, tag) = match definition.body {
-            Body::Struct(_) => return String::new(),
-            Body::EnumClass { tag, .. } => (String::new(), "", tag),
-            Body::Union { tag, .. } => {
-                let condition = format!("GPUCOPY_OFFSET(tag, {cpp}) == 0 && sizeof({cpp}::tag) == {}", tag.size());
-                (self.assert(&condition, "tag", &format!("come first and have a size of {}", tag.size())), "Tag::", tag)
-            }
-        };
+    fn discriminants(&self, tag: Scalar, cases: &[Case]) -> String {
         let integer = Cpp::Scalar(tag).text(Style::Plain);
-        for case in definition.cases() {
-            let (member, value) = (format!("{scope}{}", case.enumerator), case.variant.discriminant);
-            let condition = format!("static_cast<{integer}>({cpp}::{member}) == {}", integer_literal(value));
-            text += &self.assert(&condition, &member, &format!("be {value}"));
-        }
-        text
+        let discriminant = |Case { enumerator, variant, .. }: &Case| {
+            let value = variant.discriminant;
+            let condition = format!("static_cast<{integer}>({}::{enumerator}) == {}", self.cpp, integer_literal(value));
+            self.assert(&condition, enumerator, &format!("be {value}"))
+        };
+        cases.iter().map(discriminant).collect()
     }
 }

@@ -2,10 +2,9 @@
 //!
 //! The definition, the assertions, the key order and the fingerprint are all read from this.
 
-use super::names::{Scope, is_identifier, snake_case};
+use super::names::{Scope, snake_case};
 use super::spelling::{Cpp, Named, Style, is_enum_class};
 use super::text::{hash, symbol};
-use crate::error::{Error, Result};
 use crate::layout::{Layout, Member, Record, Tagged};
 use crate::shape::{Enum, Field, Kind, Origin, Scalar, Variant};
 
@@ -48,7 +47,7 @@ pub(super) struct Case {
 }
 
 impl Definition {
-    pub fn new(named: Named) -> Result<Self> {
+    pub fn new(named: Named) -> Self {
         let body = match &named.shape.kind {
             Kind::Enum(choice) => Body::of_enum(choice, &named.name),
             Kind::Struct(record) => Body::Struct(slots(&Record::of(record.fields, record.declaration.min_align), 0)),
@@ -56,10 +55,7 @@ impl Definition {
         };
         let mut definition = Definition { layout: Layout::of(named.shape), named, body, fingerprint: 0 };
         definition.fingerprint = hash(&definition.describe());
-        match definition.flaw() {
-            Some(message) => Err(Error::Type { name: definition.named.shape.name().into(), message }),
-            None => Ok(definition),
-        }
+        definition
     }
 
     pub fn origin(&self) -> Origin {
@@ -109,22 +105,6 @@ impl Definition {
             text += &format!("; {} @ {}", slot.cpp.declare(&path, Style::Canonical), slot.offset);
         }
         text
-    }
-
-    fn flaw(&self) -> Option<String> {
-        let Named { declaration, namespace, name, .. } = &self.named;
-        let generated = self.origin() == Origin::Generated;
-        let slots = self.slots();
-        let mut names = (namespace.split("::").filter(|part| !part.is_empty()))
-            .chain(generated.then_some(name.as_str()))
-            .chain(slots.iter().map(|(_, slot)| slot.name.as_str()))
-            .chain(self.cases().iter().map(|case| case.enumerator.as_str()));
-        if let Some(bad) = names.find(|name| !is_identifier(name)) {
-            return Some(format!("`{bad}` is not a C++ identifier; correct its `rename` or `namespace`"));
-        }
-        (matches!(self.body, Body::EnumClass { .. }) && !declaration.methods.is_empty()).then(|| {
-            "it is an `enum class` in C++, which cannot have `methods`; put them in a struct that holds it".into()
-        })
     }
 }
 

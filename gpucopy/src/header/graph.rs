@@ -86,7 +86,7 @@ impl Graph {
         if let Some(&index) = self.by_shape.get(&named.shape.id()) {
             return Ok(index);
         }
-        let definition = Definition::new(named.clone())?;
+        let definition = Definition::new(named.clone());
         let mentioned = match definition.origin() {
             Origin::Cuda(_) => Mentions::default(),
             _ => mentions(|visitor| definition.visit(&mut |cpp, complete| visitor(cpp, complete))),
@@ -120,7 +120,7 @@ impl Graph {
         }
         let twin = *self.by_canonical_name.entry(new.named.text(Style::Canonical)).or_insert(next);
         if let Some(old) = self.definitions.get(twin).filter(|old| old.fingerprint != new.fingerprint) {
-            let remedy = ", and their device forms differ; wrap an argument of one in a struct of its own";
+            let remedy = ", and their device forms differ; rename one, or wrap its argument in a struct of its own";
             return Err(clash(old, new.named.text(Style::Plain), remedy));
         }
         Ok(())

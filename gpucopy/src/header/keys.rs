@@ -52,7 +52,7 @@ fn has_order(cpp: &Cpp) -> bool {
         Cpp::Array(element, _) => has_order(element),
         Cpp::Runtime("Option", arguments) => arguments.iter().all(has_order),
         Cpp::Runtime("Vec" | "Slice", arguments) => arguments.iter().all(is_character),
-        Cpp::Named(named) => Definition::new(named.clone()).is_ok_and(|definition| is_ordered(&definition)),
+        Cpp::Named(named) => is_ordered(&Definition::new(named.clone())),
         _ => false,
     }
 }

@@ -20,11 +20,6 @@ fn is_reserved(name: &str) -> bool {
     RESERVED.split(' ').any(|word| word == name)
 }
 
-pub(super) fn is_identifier(name: &str) -> bool {
-    name.starts_with(|c: char| !c.is_ascii_digit())
-        && name.chars().all(|c| c == '_' || !c.is_ascii() || c.is_alphanumeric())
-}
-
 /// The parts of `a::b`, each made no keyword.
 pub(super) fn segments(path: &str) -> Vec<String> {
     let parts = path.split("::").map(str::trim).filter(|part| !part.is_empty());
