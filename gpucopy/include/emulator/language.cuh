@@ -139,5 +139,7 @@ void* operator new(size_t bytes, std::align_val_t alignment) {
 void* operator new[](size_t bytes, std::align_val_t alignment) { return operator new(bytes, alignment); }
 void operator delete(void* memory, std::align_val_t) noexcept { free(memory ? ((void**)memory)[-1] : nullptr); }
 void operator delete[](void* memory, std::align_val_t alignment) noexcept { operator delete(memory, alignment); }
+void operator delete(void* memory, size_t, std::align_val_t alignment) noexcept { operator delete(memory, alignment); }
+void operator delete[](void* memory, size_t, std::align_val_t alignment) noexcept { operator delete(memory, alignment); }
 
 #endif
