@@ -43,7 +43,13 @@ pub(crate) fn expand(input: TokenStream) -> TokenStream {
         Step::Range(range) => quote!(#private::Step::range(#range)),
         Step::Some => quote!(#private::Step::Some),
     });
-    quote!(#gpucopy::Field::<#root, _>::new(|__root| &#place, [#(#steps),*]))
+    // The closure and the steps come from one path, which is what `new_unchecked` demands. Both are
+    // outside the block, so that the user's tokens get no leave to be unsafe.
+    quote! {
+        match (#private::projection::<#root, _>(|__root| &#place), [#(#steps),*]) {
+            (__part, __steps) => unsafe { #gpucopy::Field::new_unchecked(__part, __steps) },
+        }
+    }
 }
 
 impl Parse for FieldPath {

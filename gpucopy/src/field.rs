@@ -57,8 +57,12 @@ impl Step {
 
 impl<Root: ?Sized, Part: ?Sized> Field<Root, Part> {
     /// The function only gives the type; whoever follows the steps checks it against the shapes.
+    ///
+    /// # Safety
+    ///
+    /// The function takes the same steps, which shows that the caller may name each field on the way.
     #[doc(hidden)]
-    pub fn new<const N: usize>(_: fn(&Root) -> &Part, path: [Step; N]) -> Self {
+    pub unsafe fn new_unchecked<const N: usize>(_: fn(&Root) -> &Part, path: [Step; N]) -> Self {
         const { assert!(N <= MAX_STEPS, "a `field!` path has at most 12 steps") };
         let mut steps = [Step::Some; MAX_STEPS];
         steps[..N].copy_from_slice(&path);

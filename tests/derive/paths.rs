@@ -55,3 +55,12 @@ fn indices_are_evaluated_once_and_in_order() {
     assert_eq!(spelt(field!(Node, pairs.1[next()][next()..next()])), "pairs.1[1][2..3]");
     assert_eq!(calls, 3);
 }
+
+#[test]
+#[deny(unused_unsafe)]
+fn a_path_can_have_a_borrowing_root_and_stand_in_an_unsafe_block() {
+    struct View<'a>(&'a [u8]);
+    // SAFETY: 1 is not zero.
+    let path = unsafe { field!(View<'_>, 0[std::num::NonZeroUsize::new_unchecked("a".len()).get()]) };
+    assert_eq!(spelt::<_, u8>(path), "0[1]");
+}

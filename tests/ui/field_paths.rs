@@ -15,3 +15,16 @@ fn main() {
     field!(Table, row);
     field!(Table, hidden);
 }
+
+union Bits {
+    flag: bool,
+}
+
+unsafe fn index() -> usize {
+    0
+}
+
+fn nothing_in_a_path_may_be_unsafe() {
+    field!(Bits, flag);
+    field!(Table, rows[index()]);
+}

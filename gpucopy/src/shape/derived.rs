@@ -446,6 +446,11 @@ pub fn never<T>() -> T {
     unreachable!("generated code that only states types was run")
 }
 
+/// Gives the closure of `field!` its signature.
+pub fn projection<Root: ?Sized, Part: ?Sized>(closure: fn(&Root) -> &Part) -> fn(&Root) -> &Part {
+    closure
+}
+
 /// The type of a `?` step in `field!`.
 pub fn inside<T>(option: &Option<T>) -> &T {
     option.as_ref().unwrap_or_else(never)
