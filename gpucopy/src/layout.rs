@@ -54,7 +54,7 @@ impl Layout {
         Layout { size: scalar.size(), align: scalar.size() }
     }
 
-    fn of_form(form: Form) -> Self {
+    pub fn of_form(form: Form) -> Self {
         Self::words(match form {
             Form::Bare => 1,
             Form::Slice => 2,
@@ -98,20 +98,20 @@ pub(crate) struct Member {
 
 impl Record {
     pub fn of(fields: &'static [Field], min_align: usize) -> Self {
-        let mut end = 0usize;
-        let mut align = min_align;
-        let place = |field| {
-            let layout = Layout::of_field(field);
-            if layout.size == 0 {
-                return Member { field, offset: end, layout };
-            }
-            let offset = end.next_multiple_of(layout.align);
-            end = offset + layout.size;
-            align = align.max(layout.align);
-            Member { field, offset, layout }
-        };
-        let members = fields.iter().map(place).collect();
+        let members: Vec<_> = Self::members_of(fields).collect();
+        let present = members.iter().filter(|member| member.layout.size > 0);
+        let align = present.map(|member| member.layout.align).fold(min_align, usize::max);
+        let end = members.last().map_or(0, |last| last.offset + last.layout.size);
         Record { layout: Layout { size: end.next_multiple_of(align), align }, members }
+    }
+
+    pub fn members_of(fields: &'static [Field]) -> impl Iterator<Item = Member> {
+        fields.iter().scan(0usize, |end, field| {
+            let layout = Layout::of_field(field);
+            let offset = if layout.size == 0 { *end } else { end.next_multiple_of(layout.align) };
+            *end = offset + layout.size;
+            Some(Member { field, offset, layout })
+        })
     }
 
     pub fn of_variant(variant: &Variant) -> Self {

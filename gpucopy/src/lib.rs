@@ -11,6 +11,7 @@ mod link;
 mod scratch;
 mod shape;
 mod traits;
+mod value;
 
 pub use field::Field;
 pub use gpucopy_derive::*;
@@ -18,11 +19,16 @@ pub use impls::Via;
 pub use link::Link;
 pub use scratch::Scratch;
 pub use traits::{Adapter, DeviceCopy};
+pub use value::Value;
 
 #[cfg(feature = "runtime")]
 mod backend;
 #[cfg(feature = "runtime")]
+mod decode;
+#[cfg(feature = "runtime")]
 mod device;
+#[cfg(feature = "runtime")]
+mod encode;
 #[cfg(feature = "runtime")]
 mod error;
 #[cfg(feature = "runtime")]
@@ -33,9 +39,22 @@ mod heap;
 mod kernel;
 #[cfg(feature = "runtime")]
 mod layout;
+#[cfg(feature = "runtime")]
+mod plan;
+#[cfg(feature = "runtime")]
+mod transfer;
+#[cfg(feature = "runtime")]
+mod walk;
 
 #[cfg(feature = "runtime")]
-pub use {device::*, error::*, header::*, kernel::*};
+pub use {
+    device::*,
+    encode::{Links, links},
+    error::*,
+    header::*,
+    kernel::*,
+    transfer::*,
+};
 
 /// What generated code calls. Not a stable interface.
 #[doc(hidden)]

@@ -140,7 +140,7 @@ pub struct Weak {
 }
 
 /// The three forms of a raw pointer, and its constness.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Raw {
     /// A borrowed `*const T`.
     Const,

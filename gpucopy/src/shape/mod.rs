@@ -63,6 +63,12 @@ impl Shape {
         }
     }
 
+    /// The same host bytes, seen as something that owns only some of them.
+    #[cfg(feature = "runtime")]
+    pub(crate) fn projected(&self, kind: Kind) -> Self {
+        Shape { id: ConstTypeId::of::<Shape>(), drop: None, kind, ..*self }
+    }
+
     /// The identity of this description, lifetimes erased. The address of a `Shape` is none.
     pub fn id(&self) -> ConstTypeId {
         self.id

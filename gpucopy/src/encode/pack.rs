@@ -1,0 +1,233 @@
+//! The second pass: repeats measured tasks, and writes their device bytes.
+
+use super::careful::Tables;
+use super::image::Image;
+use super::measure::Task;
+use super::pass::{Block, Cursor, Frame, Identity, Pass};
+use super::walker::Walker;
+use crate::plan::{Map, Plan, Program, Step};
+use crate::shape::{Cell, Conversion, Elements, Foreign, Shape};
+use crate::walk::{At, Place, Walked};
+use smallvec::SmallVec;
+use std::ops::Range;
+
+/// Writes an image for one device address.
+#[derive(Clone, Copy)]
+pub(crate) struct Packer<'a> {
+    program: &'static Program,
+    tasks: &'a [Task],
+    offsets: &'a [usize],
+    tables: Option<&'a Tables>,
+    guard: usize,
+    base: usize,
+}
+
+// SAFETY: it only reads, and runs none of the users' code. `is_sync` says whether other threads may
+// read the value, and `fill` requires that.
+unsafe impl Sync for Packer<'_> {}
+
+/// Tasks that share a staging chunk.
+#[derive(Clone)]
+pub(crate) struct Load {
+    tasks: Range<usize>,
+    pub bytes: usize,
+}
+
+/// Bytes of a load, and their offset in the image.
+pub(crate) struct Copy {
+    pub from: Range<usize>,
+    pub to: usize,
+}
+
+impl<'a> Packer<'a> {
+    pub fn new(image: &'a Image, base: u64) -> Self {
+        let tables = image.kept.as_ref().map(|kept| &kept.tables);
+        Packer {
+            program: image.program,
+            tasks: &image.tasks,
+            offsets: &image.offsets,
+            tables,
+            guard: image.guard,
+            base: base as usize,
+        }
+    }
+
+    pub fn is_sync(&self) -> bool {
+        !self.program.one_thread
+    }
+
+    /// What the loads have in all.
+    pub fn bytes(&self) -> usize {
+        self.tasks.iter().map(|task| task.bytes).sum()
+    }
+
+    /// Groups the tasks into loads of at most `most` bytes, or of one task that has more.
+    pub fn loads(&self, most: usize) -> SmallVec<[Load; 1]> {
+        let mut loads = SmallVec::<[Load; 1]>::new();
+        for (index, task) in self.tasks.iter().enumerate() {
+            match loads.last_mut() {
+                Some(load) if load.bytes + task.bytes <= most => {
+                    (load.tasks.end, load.bytes) = (index + 1, load.bytes + task.bytes)
+                }
+                _ => loads.push(Load { tasks: index..index + 1, bytes: task.bytes }),
+            }
+        }
+        loads
+    }
+
+    /// Writes every byte of a load, and says where they go.
+    ///
+    /// # Safety
+    ///
+    /// `out` must be writable for `load.bytes`. Unless `is_sync`, this must be the measuring thread.
+    pub unsafe fn fill(&self, load: &Load, out: *mut u8) -> SmallVec<[Copy; 4]> {
+        let tasks = &self.tasks[load.tasks.clone()];
+        let copies = self.copies(tasks);
+        let staged = |offset: usize| {
+            let copy = &copies[copies.partition_point(|copy| copy.to <= offset) - 1];
+            out.wrapping_add(copy.from.start + offset - copy.to)
+        };
+        let mut walker = Walker::new(self.program, Pack { packer: *self, tape: [].iter() }, self.guard);
+        for task in tasks {
+            (walker.pass.tape, walker.used) = (task.tape.iter(), 0);
+            for span in &task.spans {
+                let offset = self.offsets[span.anchor];
+                let out = if span.plan.class.goes_up() { staged(offset) } else { std::ptr::null_mut() };
+                walker.cursors[span.plan.id] = Cursor { used: 0, base: self.base + offset, out, limit: span.len };
+            }
+            // SAFETY: the parts are those that were measured, and `copies` gave each piece and each
+            // span its own bytes of `out`.
+            unsafe {
+                for part in &task.parts {
+                    let block = &part.block;
+                    let Some(piece) = part.piece else {
+                        expect(walker.seed(block));
+                        continue;
+                    };
+                    let ((start, len), filled) = (part.extent(piece), block.len * block.plan.stride);
+                    let out = staged(self.offsets[part.anchor] + start);
+                    if block.plan.plain && !block.gathered {
+                        block.host.copy_to_nonoverlapping(out, filled);
+                        walker.used += filled;
+                    } else {
+                        expect(walker.piece(block, piece.first, out, usize::MAX));
+                    }
+                    out.add(filled).write_bytes(0, len - filled);
+                }
+                for span in &task.spans {
+                    let cursor = std::mem::replace(&mut walker.cursors[span.plan.id], Cursor::CLOSED);
+                    if span.plan.class.goes_up() {
+                        cursor.out.add(cursor.used).write_bytes(0, span.len - cursor.used);
+                    }
+                }
+            }
+        }
+        copies
+    }
+
+    /// Neighbours on the device are neighbours in the chunk, and one copy.
+    fn copies(&self, tasks: &[Task]) -> SmallVec<[Copy; 4]> {
+        let mut extents = SmallVec::<[(usize, usize); 8]>::new();
+        for task in tasks {
+            let spans = task.spans.iter().filter(|span| span.plan.class.goes_up());
+            extents.extend(spans.map(|span| (self.offsets[span.anchor], span.len)));
+            extents.extend(task.parts.iter().filter_map(|part| {
+                let (start, len) = part.extent(part.piece?);
+                Some((self.offsets[part.anchor] + start, len))
+            }));
+        }
+        extents.sort_unstable();
+        let mut copies = SmallVec::<[Copy; 4]>::new();
+        let mut end = 0;
+        for (to, len) in extents {
+            match copies.last_mut() {
+                Some(last) if last.to + last.from.len() == to => last.from.end += len,
+                _ => copies.push(Copy { from: end..end + len, to }),
+            }
+            end += len;
+        }
+        copies
+    }
+}
+
+/// Writes the device bytes of a leaf over zeros.
+///
+/// # Safety
+///
+/// `host` must be a valid value of these steps, which lead nowhere, and `out` must have room for it.
+pub(crate) unsafe fn pack_leaf(program: &'static Program, steps: &'static [Step], host: *const u8, out: *mut u8) {
+    let packer = Packer { program, tasks: &[], offsets: &[], tables: None, guard: 0, base: 0 };
+    let mut walker = Walker::of_leaves(program, Pack { packer, tape: [].iter() });
+    // SAFETY: the caller's promise.
+    expect(unsafe { walker.run(steps, &Frame::one(host, out, Place::default())) });
+}
+
+fn expect<T>(walked: Walked<T>) {
+    assert!(walked.is_ok(), "the value changed while it was being uploaded");
+}
+
+struct Pack<'a> {
+    packer: Packer<'a>,
+    tape: std::slice::Iter<'a, usize>,
+}
+
+impl Pack<'_> {
+    fn replay(&mut self) -> usize {
+        *self.tape.next().expect("the value changed while it was being uploaded")
+    }
+
+    fn replay_address(&mut self) -> *const u8 {
+        std::ptr::with_exposed_provenance(self.replay())
+    }
+
+    fn address(&self, anchor: usize) -> usize {
+        self.packer.base + self.packer.offsets[anchor]
+    }
+}
+
+impl Pass for Pack<'_> {
+    const WRITES: bool = true;
+
+    fn open(&mut self, _: &'static Plan) -> usize {
+        unreachable!("`fill` opens the spans")
+    }
+
+    fn defer(&mut self, _: &Block) -> usize {
+        let anchor = self.replay();
+        self.address(anchor)
+    }
+
+    fn share(&mut self, block: &Block) -> Walked<usize> {
+        self.weak(block.identity())
+    }
+
+    fn weak(&mut self, object: Identity) -> Walked<usize> {
+        let anchor = self.packer.tables.and_then(|tables| tables.shared.get(&object));
+        Ok(anchor.map_or(0, |anchor| self.address(*anchor)))
+    }
+
+    fn link(&mut self, target: &'static Shape, address: usize, _: At) -> Walked<usize> {
+        let found = self.packer.tables.and_then(|tables| tables.marks.find(target, address));
+        Ok(found.map_or(0, |((anchor, offset), more)| self.address(anchor) + offset + more))
+    }
+
+    fn gather(&mut self, _: [Elements; 2], _: usize) -> Walked<*const u8> {
+        Ok(self.replay_address())
+    }
+
+    unsafe fn unlock(&mut self, cell: &Cell, value: *const u8, _: At) -> Walked<Option<*const u8>> {
+        Ok(Some(if cell.lock.is_some() { self.replay_address() } else { value }))
+    }
+
+    unsafe fn convert(&mut self, _: &Conversion, _: &Frame) -> Walked<Option<*const u8>> {
+        Ok(Some(self.replay_address()))
+    }
+
+    unsafe fn entries(&mut self, _: &Map, _: *const u8, _: At) -> Walked<Elements> {
+        Ok(Elements { start: self.replay_address(), len: self.replay() })
+    }
+
+    unsafe fn retain(&mut self, _: &Foreign, _: *const u8) -> Walked {
+        Ok(())
+    }
+}
