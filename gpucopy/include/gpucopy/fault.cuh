@@ -56,10 +56,7 @@ struct Binding {
 
 #if defined(__CUDACC__) || defined(GPUCOPY_EMULATED)
 extern "C" {
-#ifdef GPUCOPY_EMULATED
-__attribute__((visibility("default")))
-#endif
-GPUCOPY_DEVICE gpucopy::detail::Binding gpucopy_binding;
+GPUCOPY_MODULE_GLOBAL gpucopy::detail::Binding gpucopy_binding;
 }
 #endif
 

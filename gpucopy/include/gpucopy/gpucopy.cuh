@@ -8,6 +8,7 @@
 #include "gpucopy/map.cuh"
 #include "gpucopy/matches.cuh"
 #include "gpucopy/option.cuh"
+#include "gpucopy/signature.cuh"
 #include "gpucopy/slice.cuh"
 #include "gpucopy/string.cuh"
 #include "gpucopy/vec.cuh"

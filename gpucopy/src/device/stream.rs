@@ -30,15 +30,21 @@ impl Stream {
 
     /// Holds this stream's later work until `event` has happened. The host does not wait.
     pub fn wait_for(&self, event: &Event) -> Result<()> {
-        if !self.queue.context.same(&event.queue.context) {
-            return Err(other_device("event"));
-        }
-        // SAFETY: the stream and the event are live, and of one context.
-        self.queue.context.call(|backend| unsafe { backend.order_after(self.queue.raw, event.raw) })?;
+        self.run_after(event)?;
         if !Arc::ptr_eq(&self.queue, &event.queue) {
             self.queue.inherit(&event.queue, event.position);
         }
         Ok(())
+    }
+
+    /// As [`wait_for`](Self::wait_for), for work that only takes turns with this stream's: its faults
+    /// stay with its own stream.
+    pub(crate) fn run_after(&self, event: &Event) -> Result<()> {
+        if !self.queue.context.same(&event.queue.context) {
+            return Err(other_device("event"));
+        }
+        // SAFETY: the stream and the event are live, and of one context.
+        self.queue.context.call(|backend| unsafe { backend.order_after(self.queue.raw, event.raw) })
     }
 
     /// The device that the stream belongs to.

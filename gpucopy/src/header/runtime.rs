@@ -24,6 +24,7 @@ pub(crate) const RUNTIME: &[(&str, &str)] = files![
     "matches.cuh",
     "option.cuh",
     "order.cuh",
+    "signature.cuh",
     "slice.cuh",
     "string.cuh",
     "vec.cuh",

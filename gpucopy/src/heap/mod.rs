@@ -1,6 +1,7 @@
 //! The memory that kernels allocate from, which belongs to one uploaded value. This is the host's
 //! side; the allocator is heap_blocks.cuh. It uses `device`, and knows nothing of launches.
 
+pub(crate) mod builtin;
 mod control;
 mod snapshot;
 

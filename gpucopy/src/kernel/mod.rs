@@ -1,3 +1,24 @@
-//! Compiles, loads and launches kernels.
+//! What `kernels!` expands into calls of: compiling or loading a module, and launching its kernels.
+//! It uses `device`, `header`, `heap` and `transfer`.
 
-pub mod private {}
+mod argument;
+mod declaration;
+mod diagnosis;
+mod fault;
+mod fingerprint;
+mod grid;
+mod grow;
+mod launch;
+mod module;
+mod monitor;
+mod signature;
+
+pub use argument::{ByValue, Slice};
+pub use grid::{Extent, Grid, Placement};
+
+/// What generated code calls.
+pub mod private {
+    pub use super::argument::Argument as KernelArgument;
+    pub use super::declaration::{Allocates, KernelDeclaration, KernelSet, Parameter, Passing};
+    pub use super::module::Kernels;
+}

@@ -221,8 +221,9 @@ impl Incoming {
 
 fn fetch_builtin(regions: &[Region], origin: Origin, stream: &Stream) -> Result<Vec<(usize, Vec<u8>)>> {
     let known: Vec<_> = regions.iter().map(|region| (at(region.start), region.end - region.start)).collect();
-    let fetched: Vec<(crate::device::DeviceAddress, Vec<u8>)> = Vec::new();
-    let _ = (known, origin, stream);
+    let (element, count) = (origin.program.root().shape, origin.len.unwrap_or(1));
+    // SAFETY: whoever called `follow_builtin_heap` vouched for the pointers that leave the value.
+    let fetched = unsafe { crate::heap::builtin::fetch(stream, at(origin.address), element, count, &known)? };
     Ok(fetched.into_iter().map(|(start, bytes)| (start.0 as usize, bytes)).collect())
 }
 

@@ -1,0 +1,57 @@
+//! What is passed to a kernel, with its type erased.
+
+use crate::encode;
+use crate::error::Result;
+use crate::traits::DeviceCopy;
+use crate::transfer::{Target, Uploaded, UploadedMut};
+use std::marker::PhantomData;
+
+/// In [`kernels!`](crate::kernels), `Slice<&[T]>` and `Slice<&mut [T]>` pass uploaded elements as a
+/// `gpucopy::Slice<T>`, which has their length. The macro knows the name, so it needs no import.
+pub struct Slice<R>(PhantomData<R>);
+
+/// In [`kernels!`](crate::kernels), `ByValue<&T>` and `ByValue<&mut T>` pass an uploaded value as a
+/// `T`, not a `T*`. The macro knows the name, so it needs no import.
+pub struct ByValue<R>(PhantomData<R>);
+
+/// One argument of a launch.
+pub struct Argument<'a>(pub(super) Source<'a>);
+
+pub(super) enum Source<'a> {
+    Host(&'a dyn Encode),
+    Uploaded(Target<'a>),
+}
+
+pub(super) trait Encode {
+    fn append_to(&self, bytes: &mut Vec<u8>) -> Result<()>;
+}
+
+impl<T: DeviceCopy> Encode for T {
+    fn append_to(&self, bytes: &mut Vec<u8>) -> Result<()> {
+        encode::by_value(self, bytes)
+    }
+}
+
+impl<'a> Argument<'a> {
+    /// A number, or another value with no pointers.
+    pub fn host<T: DeviceCopy>(value: &'a T) -> Self {
+        Self(Source::Host(value))
+    }
+
+    /// An uploaded value that the kernel reads.
+    pub fn shared<T: ?Sized>(value: &'a (dyn Uploaded<T> + '_)) -> Result<Self> {
+        value.target(false).map(Source::Uploaded).map(Self)
+    }
+
+    /// An uploaded value that the kernel may change.
+    pub fn exclusive<T: ?Sized>(value: &'a mut (dyn UploadedMut<T> + '_)) -> Result<Self> {
+        value.target(true).map(Source::Uploaded).map(Self)
+    }
+
+    pub(super) fn target(&self) -> Option<&Target<'a>> {
+        match &self.0 {
+            Source::Host(_) => None,
+            Source::Uploaded(target) => Some(target),
+        }
+    }
+}

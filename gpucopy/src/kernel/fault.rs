@@ -1,0 +1,178 @@
+//! What a kernel reported through fault.cuh, and the error that says so.
+
+use crate::device::{Check, DeviceAddress, Mapped};
+use crate::error::{Error, Result};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+/// `gpucopy::Fault`, but for `None`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cause {
+    HeapFull,
+    NotMarked,
+    DoubleDelete,
+    WriteAfterDelete,
+    OldArchitecture,
+    IndexOutOfRange,
+    CapacityExceeded,
+    WrongVariant,
+    /// A number that fault.cuh does not have.
+    Unknown,
+}
+
+impl Cause {
+    fn numbered(number: u64) -> Self {
+        match number {
+            1 => Self::HeapFull,
+            2 => Self::NotMarked,
+            3 => Self::DoubleDelete,
+            4 => Self::WriteAfterDelete,
+            5 => Self::OldArchitecture,
+            6 => Self::IndexOutOfRange,
+            7 => Self::CapacityExceeded,
+            8 => Self::WrongVariant,
+            _ => Self::Unknown,
+        }
+    }
+}
+
+/// The first thing that a launch did wrong.
+pub(crate) struct Fault {
+    pub kernel: Arc<str>,
+    pub cause: Cause,
+    pub address: DeviceAddress,
+    /// Their meaning follows the cause.
+    pub numbers: [u64; 2],
+    pub block: u64,
+    pub thread: u64,
+}
+
+impl Fault {
+    /// The bytes asked for and the bytes reserved, if the heap was full.
+    pub(crate) fn shortage(&self) -> Option<(usize, usize)> {
+        (self.cause == Cause::HeapFull).then_some((self.numbers[0] as usize, self.numbers[1] as usize))
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        let Fault { address, numbers: [a, b], block, thread, .. } = fault;
+        let kernel = fault.kernel.to_string();
+        let (deed, remedy) = match fault.cause {
+            Cause::HeapFull => {
+                let remedy = "call `reserve_heap` on the value with more than that, or declare the kernel \
+                              `#[allocates(grow)]`";
+                return Error::HeapFull { kernel, reserved: b as usize, requested: a as usize, remedy: remedy.into() };
+            }
+            Cause::NotMarked => (
+                format!("has no heap, and allocated {a} bytes"),
+                "mark it `#[allocates]` in `kernels!`, with a `&mut` argument to own the memory",
+            ),
+            Cause::DoubleDelete => (format!("deleted {address:#x} twice"), "delete each block once"),
+            Cause::WriteAfterDelete => (
+                format!("found that the deleted block at {address:#x} had been written to"),
+                "use no pointer after its `delete`, and `update` the value to repair its heap",
+            ),
+            Cause::OldArchitecture => {
+                ("allocated in code built for a GPU before Volta".into(), "compile it with `-arch=sm_70` or later")
+            }
+            Cause::IndexOutOfRange => {
+                (format!("used index {a} of an array of {b} at {address:#x}"), "compare the index with `size()` first")
+            }
+            Cause::CapacityExceeded => (
+                format!("appended element {a} to a vector with a capacity of {b}"),
+                "`reserve` more in an earlier launch, or on the host with `#[device_copy(keep_capacity)]`",
+            ),
+            Cause::WrongVariant => (
+                format!(
+                    "read the value at {address:#x} as the variant with tag {}, but its tag is {}",
+                    a as i64, b as i64
+                ),
+                "test the variant first",
+            ),
+            Cause::Unknown => {
+                ("reported a fault that has no name".into(), "rebuild the module with this version's header")
+            }
+        };
+        Error::Kernel { kernel, message: format!("{deed}, in thread {thread} of block {block}; {remedy}") }
+    }
+}
+
+/// The host memory that one launch at a time reports to: a `gpucopy::detail::Report`.
+pub(crate) struct Report {
+    page: Arc<Mapped>,
+    offset: usize,
+    kernel: Mutex<Arc<str>>,
+    /// Whether a fault has been taken since `has_faulted` was last asked.
+    taken: AtomicBool,
+}
+
+impl Report {
+    const BYTES: usize = 64;
+
+    /// As many as `page` has room for.
+    pub(super) fn all_in(page: Mapped) -> impl Iterator<Item = Self> {
+        let page = Arc::new(page);
+        (0..page.len() / Self::BYTES).map(move |index| Report {
+            page: page.clone(),
+            offset: index * Self::BYTES,
+            kernel: Mutex::new("".into()),
+            taken: false.into(),
+        })
+    }
+
+    pub(super) fn address(&self) -> DeviceAddress {
+        self.page.address() + self.offset
+    }
+
+    fn words(&self) -> &[AtomicU64; 6] {
+        // SAFETY: the page is initialised, 256-aligned and alive, `all_in` put `BYTES` of it at an
+        // aligned `offset`, and the host reaches it only through these atomics.
+        unsafe { &*self.page.as_mut_ptr().add(self.offset).cast() }
+    }
+
+    fn kernel(&self) -> MutexGuard<'_, Arc<str>> {
+        self.kernel.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn is_for(&self, kernel: &Arc<str>) -> bool {
+        Arc::ptr_eq(&self.kernel(), kernel)
+    }
+
+    /// Readies a report that no launch is using.
+    pub(super) fn assign(&self, kernel: &Arc<str>) {
+        drop(self.take());
+        *self.kernel() = kernel.clone();
+    }
+
+    /// Whether the module's binding still remembers a fault that is gone from here.
+    pub(super) fn has_faulted(&self) -> bool {
+        self.taken.swap(false, Ordering::Relaxed)
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.words()[0].load(Ordering::Acquire) == 0
+    }
+
+    /// Returns the fault, once.
+    pub(crate) fn take(&self) -> Option<Fault> {
+        if self.is_empty() {
+            return None;
+        }
+        let kernel = self.kernel();
+        let [number, address, a, b, block, thread] = self.words().each_ref().map(|word| word.load(Ordering::Acquire));
+        if number == 0 {
+            return None;
+        }
+        self.words()[0].store(0, Ordering::Release);
+        self.taken.store(true, Ordering::Relaxed);
+        let (cause, address) = (Cause::numbered(number), DeviceAddress(address));
+        Some(Fault { kernel: kernel.clone(), cause, address, numbers: [a, b], block, thread })
+    }
+}
+
+impl Check for Report {
+    fn check(&self) -> Result<()> {
+        self.take().map_or(Ok(()), |fault| Err(fault.into()))
+    }
+}

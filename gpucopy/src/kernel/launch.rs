@@ -1,0 +1,202 @@
+//! One launch: its stream, its argument bytes, its heap, and the wait.
+
+use super::argument::{Argument, Source};
+use super::declaration::Passing;
+use super::fault::Fault;
+use super::grid::{Grid, Placement};
+use super::grow;
+use super::module::{Kernel, Kernels, Loaded};
+use super::monitor::{HeapAccess, Turn};
+use crate::device::{Dimensions, Stream};
+use crate::error::{Error, Result};
+use crate::transfer::Resident;
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::ptr;
+
+thread_local! {
+    /// The argument bytes of this thread's last launch, kept for their memory.
+    static BYTES: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
+
+impl Kernels {
+    /// Launches the kernel with this index.
+    ///
+    /// # Safety
+    ///
+    /// `arguments` must be of the declared types, and the kernel must be sound to run on them.
+    pub unsafe fn launch<const N: usize>(
+        &self,
+        index: usize,
+        grid: &Grid<impl Placement>,
+        arguments: &[Argument<'_>; N],
+    ) -> Result<()> {
+        let (grid, stream) = grid.split();
+        let mut bytes = BYTES.try_with(Cell::take).unwrap_or_default();
+        // SAFETY: the caller's promise.
+        let result = unsafe { self.0.launch(index, &grid, stream, arguments, &mut bytes, &mut [ptr::null(); N]) };
+        // In a thread that is ending, the buffer is simply dropped.
+        let _ = BYTES.try_with(|kept| kept.set(bytes));
+        result
+    }
+}
+
+impl Loaded {
+    /// `pointers` is room for one for each argument.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Kernels::launch`].
+    unsafe fn launch(
+        &self,
+        index: usize,
+        grid: &Grid,
+        queue: Option<&Stream>,
+        arguments: &[Argument<'_>],
+        bytes: &mut Vec<u8>,
+        pointers: &mut [*const c_void],
+    ) -> Result<()> {
+        let kernel = &self.kernels[index];
+        let dimensions = grid.dimensions(kernel.function.max_threads_per_block()).map_err(|why| kernel.refusal(why))?;
+        self.check_devices(kernel, queue, arguments)?;
+        let residents = || arguments.iter().filter_map(Argument::target).map(|target| target.resident);
+        let stream = match queue {
+            Some(stream) => stream,
+            None => &residents().next().map_or_else(|| self.gpu.default_stream(), Resident::stream),
+        };
+        residents().try_for_each(|resident| resident.order_on(stream))?;
+
+        kernel.encode(arguments, stream, bytes)?;
+        let passed = kernel.places.iter().filter(|place| place.variable.is_none());
+        let count =
+            pointers.iter_mut().zip(passed).map(|(to, place)| *to = bytes[place.bytes.clone()].as_ptr().cast()).count();
+        let launch =
+            Launch { module: self, kernel, dimensions, stream, arguments, bytes, pointers: &pointers[..count] };
+
+        match kernel.declaration.allocates {
+            _ if dimensions.blocks.contains(&0) => launch.start(),
+            Some(allocates) if allocates.grow => grow::run(&launch, allocates.max_bytes),
+            _ if queue.is_some() => launch.queue(),
+            _ => launch.run()?.map_or(Ok(()), |fault| Err(fault.into())),
+        }
+    }
+
+    fn check_devices(&self, kernel: &Kernel, queue: Option<&Stream>, arguments: &[Argument<'_>]) -> Result<()> {
+        let ours = &self.gpu;
+        if queue.is_some_and(|stream| !stream.gpu().same_device(ours)) {
+            return Err(kernel.refusal(format!(
+                "the stream belongs to another `Gpu` than the kernel, which is on {ours}; make it from that one"
+            )));
+        }
+        for (argument, parameter) in arguments.iter().zip(kernel.declaration.parameters) {
+            if argument.target().is_some_and(|target| !target.resident.gpu().same_device(ours)) {
+                return Err(kernel.refusal(format!(
+                    "`{}` is on another `Gpu` than the kernel, which is on {ours}; upload it there, or use `copy_to`",
+                    parameter.name
+                )));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Kernel {
+    fn refusal(&self, message: String) -> Error {
+        Error::Launch { kernel: self.name.to_string(), message }
+    }
+
+    /// Fills `bytes` as `places` says.
+    fn encode(&self, arguments: &[Argument<'_>], stream: &Stream, bytes: &mut Vec<u8>) -> Result<()> {
+        bytes.clear();
+        for ((argument, parameter), place) in arguments.iter().zip(self.declaration.parameters).zip(&self.places) {
+            match (&argument.0, parameter.passing) {
+                (Source::Host(value), _) => value.append_to(bytes)?,
+                (Source::Uploaded(target), Passing::ByValue) if place.variable.is_none() => {
+                    bytes.resize(place.bytes.start + parameter.layout().size, 0);
+                    stream.read(target.address, &mut bytes[place.bytes.start..])?;
+                }
+                // It goes to its variable within the device.
+                (Source::Uploaded(_), Passing::ByValue) => {}
+                (Source::Uploaded(target), Passing::Slice) => {
+                    bytes.extend_from_slice([target.address.0, target.len as u64].map(u64::to_le_bytes).as_flattened());
+                }
+                (Source::Uploaded(target), _) => bytes.extend_from_slice(&target.address.0.to_le_bytes()),
+            }
+            bytes.resize(place.bytes.end, 0);
+        }
+        Ok(())
+    }
+}
+
+/// Invariant: the kernel is sound to run, any number of times, on the arguments as they are now;
+/// `pointers` points at the bytes of each of its parameters; and the arguments are ordered on `stream`.
+pub(super) struct Launch<'a> {
+    module: &'a Loaded,
+    kernel: &'a Kernel,
+    dimensions: Dimensions,
+    stream: &'a Stream,
+    arguments: &'a [Argument<'a>],
+    bytes: &'a [u8],
+    pointers: &'a [*const c_void],
+}
+
+impl Launch<'_> {
+    pub(super) fn stream(&self) -> &Stream {
+        self.stream
+    }
+
+    /// The values that are passed as `&mut`, the one whose heap the kernel allocates from first.
+    /// Views of one value repeat it.
+    pub(super) fn changed(&self) -> impl Iterator<Item = &Resident> {
+        let declaration = self.kernel.declaration;
+        let owner = declaration.allocates.map(|allocates| &self.arguments[allocates.owner]);
+        let all = self.arguments.iter().zip(declaration.parameters).filter(|(_, parameter)| parameter.mutable);
+        owner
+            .into_iter()
+            .chain(all.map(|(argument, _)| argument))
+            .filter_map(Argument::target)
+            .map(|target| target.resident)
+    }
+
+    /// Launches and waits.
+    pub(super) fn run(&self) -> Result<Option<Fault>> {
+        match &self.module.monitor {
+            Some(monitor) => monitor.run(self.turn()?, || self.set_variables_and_start()),
+            None => self.start().and_then(|()| self.stream.wait()).map(|()| None),
+        }
+    }
+
+    fn queue(&self) -> Result<()> {
+        match &self.module.monitor {
+            Some(monitor) => monitor.queue(self.turn()?, || self.set_variables_and_start()),
+            None => self.start(),
+        }
+    }
+
+    fn turn(&self) -> Result<Turn<'_>> {
+        let access = match self.changed().next().filter(|_| self.kernel.declaration.allocates.is_some()) {
+            Some(owner) => HeapAccess { heap: owner.heap().for_allocating(self.stream)?, may_allocate: true },
+            None => {
+                HeapAccess { heap: self.changed().find_map(|value| value.heap().for_deleting()), may_allocate: false }
+            }
+        };
+        Ok(Turn { stream: self.stream, kernel: &self.kernel.name, access })
+    }
+
+    fn set_variables_and_start(&self) -> Result<()> {
+        let parameters = self.kernel.declaration.parameters;
+        for ((argument, parameter), place) in self.arguments.iter().zip(parameters).zip(&self.kernel.places) {
+            let Some(variable) = place.variable else { continue };
+            match argument.target().filter(|_| parameter.passing == Passing::ByValue) {
+                Some(target) => self.stream.copy(variable, target.address, parameter.layout().size)?,
+                None => self.stream.write(variable, &self.bytes[place.bytes.clone()])?,
+            }
+        }
+        self.start()
+    }
+
+    fn start(&self) -> Result<()> {
+        // SAFETY: the invariant.
+        unsafe { self.kernel.function.launch(&self.dimensions, self.stream, self.pointers) }
+    }
+}

@@ -1,0 +1,142 @@
+//! Turns a source, or compiled code, into the kernels that a `kernels!` block declares.
+
+use super::declaration::{KernelDeclaration, KernelSet, Parameter};
+use super::monitor::Monitor;
+use super::{diagnosis, fingerprint, signature};
+use crate::device::{CompileOptions, DeviceAddress, Function, Gpu, Module};
+use crate::error::{Error, Result};
+use crate::header::{Header, LATE_PATH, RUNTIME, Types};
+use std::fmt::{self, Debug, Formatter};
+use std::ops::Range;
+use std::sync::Arc;
+
+/// A module, and its declared kernels. Clones share it.
+#[derive(Clone)]
+pub struct Kernels(pub(super) Arc<Loaded>);
+
+pub(super) struct Loaded {
+    pub gpu: Gpu,
+    pub kernels: Vec<Kernel>,
+    /// Absent where launches share nothing, and so may overlap.
+    pub monitor: Option<Monitor>,
+}
+
+pub(super) struct Kernel {
+    pub declaration: &'static KernelDeclaration,
+    pub name: Arc<str>,
+    pub function: Function,
+    /// One for each parameter.
+    pub places: Vec<Place>,
+}
+
+/// Where an argument goes.
+pub(super) struct Place {
+    /// Its part of a launch's argument bytes, which are packed with no padding.
+    pub bytes: Range<usize>,
+    pub variable: Option<DeviceAddress>,
+}
+
+impl Kernels {
+    /// Compiles `source` between the generated types and the assertions.
+    pub fn compile(set: &'static KernelSet, gpu: &Gpu, source: &str, options: &CompileOptions) -> Result<Self> {
+        let types = Types::collect(&set.shapes())?;
+        signature::check(set)?;
+        check_parameter_bytes(set, gpu)?;
+
+        let unit = [
+            &types.prelude(),
+            diagnosis::BEFORE_SOURCE,
+            source.strip_prefix('\u{feff}').unwrap_or(source),
+            diagnosis::AFTER_SOURCE,
+            &types.epilogue(),
+            &signature::epilogue(set, &types),
+        ];
+        let late = types.late();
+        let headers = [RUNTIME, &[(LATE_PATH, late.as_str()), diagnosis::IOSTREAM]].concat();
+        let names: Vec<_> = set.kernels.iter().map(|kernel| kernel.cpp_name).collect();
+        let mut options = options.clone();
+        if std::env::var_os("GPUCOPY_CHECK").is_some_and(|setting| setting == "1") {
+            options = options.define("GPUCOPY_CHECK", 1);
+        }
+        let module = gpu.compile(&unit.concat(), &headers, &names, &options);
+        Self::resolve(set, gpu, &module.map_err(|error| diagnosis::explain(set, error))?)
+    }
+
+    /// Loads PTX, a CUBIN or a fatbin that was built against today's types.
+    pub fn load(set: &'static KernelSet, gpu: &Gpu, code: &[u8]) -> Result<Self> {
+        let types = Types::collect(&set.shapes())?;
+        signature::check(set)?;
+        check_parameter_bytes(set, gpu)?;
+        let module = gpu.load(code)?;
+        fingerprint::verify(set, &types, gpu, &module)?;
+        Self::resolve(set, gpu, &module)
+    }
+
+    /// The header for building the kernels ahead of time.
+    pub fn header(set: &KernelSet) -> Result<Header> {
+        signature::check(set)?;
+        let header = Header::from_shapes(&set.shapes())?;
+        let always = fingerprint::definitions(set, header.types()) + &signature::assertion_macro(set, header.types());
+        Ok(header.appending(always, format!("{}\n", signature::macro_name(set))))
+    }
+
+    fn resolve(set: &'static KernelSet, gpu: &Gpu, module: &Module) -> Result<Self> {
+        let kernels = set.kernels.iter().map(|declaration| Kernel::resolve(declaration, module));
+        let kernels = kernels.collect::<Result<Vec<_>>>()?;
+        let sets_variables = kernels.iter().flat_map(|kernel| &kernel.places).any(|place| place.variable.is_some());
+        let allocates = set.kernels.iter().any(|kernel| kernel.allocates.is_some());
+        let takes_turns = sets_variables || allocates || Monitor::is_needed_by(module)?;
+        let monitor = takes_turns.then(|| Monitor::new(gpu, module)).transpose()?;
+        Ok(Self(Arc::new(Loaded { gpu: gpu.clone(), kernels, monitor })))
+    }
+}
+
+impl Debug for Kernels {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.0.kernels.iter().map(|kernel| &kernel.name)).finish()?;
+        write!(f, " on {}", self.0.gpu)
+    }
+}
+
+impl Kernel {
+    fn resolve(declaration: &'static KernelDeclaration, module: &Module) -> Result<Self> {
+        let function = module.function(declaration.cpp_name)?.named(declaration.name);
+        let mut end = 0;
+        let place = |parameter: &Parameter| {
+            let bytes = end..end + parameter.layout().stride();
+            end = bytes.end;
+            let variable = parameter.variable.map(|name| find_variable(module, name, bytes.len())).transpose()?;
+            Ok(Place { bytes, variable })
+        };
+        let places = declaration.parameters.iter().map(place).collect::<Result<_>>()?;
+        Ok(Kernel { declaration, name: declaration.name.into(), function, places })
+    }
+}
+
+fn find_variable(module: &Module, name: &str, bytes: usize) -> Result<DeviceAddress> {
+    let message = match module.global(name)? {
+        Some((address, size)) if size == bytes => return Ok(address),
+        Some((_, size)) => {
+            format!("its variable `{name}` has {size} bytes, and `kernels!` gives it {bytes}; make the types agree")
+        }
+        None => format!("it has no variable `{name}`; define it `__constant__` or `__device__`, and not `static`"),
+    };
+    Err(Error::Load { message })
+}
+
+fn check_parameter_bytes(set: &KernelSet, gpu: &Gpu) -> Result<()> {
+    let limit = gpu.limits().parameter_bytes;
+    for kernel in set.kernels {
+        let passed = || kernel.parameters.iter().filter(|parameter| parameter.variable.is_none());
+        let layouts = passed().map(Parameter::layout);
+        let bytes = layouts.fold(0usize, |end, layout| end.next_multiple_of(layout.align) + layout.stride());
+        if let Some(largest) = passed().max_by_key(|parameter| parameter.layout().size).filter(|_| bytes > limit) {
+            let message = format!(
+                "its parameters take {bytes} bytes, and the device allows {limit}; pass `{}` by reference, as `&T`",
+                largest.name
+            );
+            return Err(Error::Launch { kernel: kernel.name.into(), message });
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,161 @@
+//! Gives a launch its heap, and a place to report faults. Both go through one variable of the module,
+//! so launches that use it take turns. It launches nothing itself, and knows nothing of declarations.
+
+use super::fault::{Fault, Report};
+use crate::device::{DeviceAddress, Event, Gpu, Module, Stream};
+use crate::error::{Error, Result};
+use std::sync::{Arc, Mutex, PoisonError};
+
+const BINDING: &str = "gpucopy_binding";
+/// Only in a module that can fault; see `mark_fallible` in fault.cuh.
+const FALLIBLE: &str = "_ZZN7gpucopy6detail13mark_fallibleEvE6marker";
+const PAGE_BYTES: usize = 4096;
+/// Past this many unchecked launches, those of one kernel on one stream share a report.
+const MOST_SEPARATE: usize = 16;
+
+/// What a launch may do with a heap.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct HeapAccess {
+    pub heap: Option<DeviceAddress>,
+    /// If not, it may only delete.
+    pub may_allocate: bool,
+}
+
+/// One launch, or several that are queued together.
+#[derive(Clone, Copy)]
+pub(crate) struct Turn<'a> {
+    pub stream: &'a Stream,
+    /// The name that faults are reported under.
+    pub kernel: &'a Arc<str>,
+    pub access: HeapAccess,
+}
+
+/// There must be at most one for each loaded module.
+pub(crate) struct Monitor {
+    /// The module's `gpucopy::detail::Binding`.
+    binding: DeviceAddress,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    slots: Vec<Slot>,
+    /// What the binding holds once the last turn has begun: a slot's index, and the heap.
+    bound: Option<(usize, HeapAccess)>,
+    /// The stream of the last turn, and perhaps the event that ends it.
+    last: Option<(Stream, Option<Event>)>,
+    has_changed_stream: bool,
+}
+
+struct Slot {
+    /// In use while anyone else holds it.
+    report: Arc<Report>,
+    /// The raw stream that it was deferred on, unless a launch that waits has it.
+    queued_on: Option<usize>,
+}
+
+impl Monitor {
+    /// Whether any kernel of `module` can allocate, delete or report a fault.
+    pub(crate) fn is_needed_by(module: &Module) -> Result<bool> {
+        Ok(module.global(FALLIBLE)?.is_some())
+    }
+
+    pub(crate) fn new(gpu: &Gpu, module: &Module) -> Result<Self> {
+        let Some((binding, 32)) = module.global(BINDING)? else {
+            let message = "it lacks gpucopy's runtime; include this version's generated header, and rebuild it";
+            return Err(Error::Load { message: message.into() });
+        };
+        let mut state = State::default();
+        state.add_slots(gpu)?;
+        Ok(Monitor { binding, state: Mutex::new(state) })
+    }
+
+    /// Runs `launch`, which queues work on the turn's stream. A fault surfaces at the stream's next wait.
+    pub(crate) fn queue(&self, turn: Turn<'_>, launch: impl FnOnce() -> Result<()>) -> Result<()> {
+        turn.stream.defer(self.take_turn(turn, true, launch)?);
+        Ok(())
+    }
+
+    /// Runs `launch`, waits for the turn's stream, and returns the fault of this turn alone.
+    pub(crate) fn run(&self, turn: Turn<'_>, launch: impl FnOnce() -> Result<()>) -> Result<Option<Fault>> {
+        let report = self.take_turn(turn, false, launch)?;
+        let waited = turn.stream.wait();
+        if waited.is_err() && !report.is_empty() {
+            // The error is that of earlier work, and this fault must not be lost behind it.
+            turn.stream.defer(report.clone());
+        }
+        waited.map(|()| report.take())
+    }
+
+    fn take_turn(&self, turn: Turn<'_>, queued: bool, launch: impl FnOnce() -> Result<()>) -> Result<Arc<Report>> {
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        state.follow_last(turn.stream)?;
+        let index = state.choose_slot(turn, queued)?;
+        let report = state.slots[index].report.clone();
+
+        let wanted = Some((index, turn.access));
+        if report.has_faulted() || state.bound != wanted {
+            state.bound = None;
+            let heap = turn.access.heap.unwrap_or_default();
+            let words = [report.address().0, heap.0, turn.access.may_allocate.into(), 0];
+            turn.stream.write(self.binding, words.map(u64::to_le_bytes).as_flattened())?;
+            state.bound = wanted;
+        }
+        launch()?;
+
+        // Recorded later, the event would also cover the copies that follow this launch, and they
+        // could no longer overlap with the next one.
+        if queued && state.has_changed_stream {
+            state.last = Some((turn.stream.clone(), Some(turn.stream.record()?)));
+        }
+        Ok(report)
+    }
+}
+
+impl State {
+    fn follow_last(&mut self, stream: &Stream) -> Result<()> {
+        match &mut self.last {
+            Some((last, end)) if last == stream => {
+                *end = None;
+                return Ok(());
+            }
+            Some((_, Some(end))) => stream.run_after(end)?,
+            Some((last, None)) => stream.run_after(&last.record()?)?,
+            None => {}
+        }
+        self.has_changed_stream = self.last.is_some();
+        self.last = Some((stream.clone(), None));
+        Ok(())
+    }
+
+    /// Prefers the slot that is bound, which spares a copy to the device.
+    fn choose_slot(&mut self, turn: Turn<'_>, queued: bool) -> Result<usize> {
+        let queued_on = queued.then(|| turn.stream.raw());
+        let is_free = |slot: &Slot| Arc::strong_count(&slot.report) == 1;
+        let can_share = |slot: &Slot| queued && slot.queued_on == queued_on && slot.report.is_for(turn.kernel);
+        let find = |within: usize, test: &dyn Fn(&Slot) -> bool| {
+            self.bound.map(|(index, _)| index).into_iter().chain(0..within).find(|&index| test(&self.slots[index]))
+        };
+
+        let mut free = find(MOST_SEPARATE, &is_free);
+        if free.is_none() {
+            if let Some(shared) = find(self.slots.len(), &|slot| !is_free(slot) && can_share(slot)) {
+                return Ok(shared);
+            }
+            free = find(self.slots.len(), &is_free);
+        }
+        let index = free.unwrap_or(self.slots.len());
+        if free.is_none() {
+            self.add_slots(turn.stream.gpu())?;
+        }
+        self.slots[index].queued_on = queued_on;
+        self.slots[index].report.assign(turn.kernel);
+        Ok(index)
+    }
+
+    fn add_slots(&mut self, gpu: &Gpu) -> Result<()> {
+        let reports = Report::all_in(gpu.mapped(PAGE_BYTES)?);
+        self.slots.extend(reports.map(|report| Slot { report: Arc::new(report), queued_on: None }));
+        Ok(())
+    }
+}

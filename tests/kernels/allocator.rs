@@ -1,0 +1,162 @@
+//! Every form of allocation, and the allocator under load.
+
+use crate::{GPU, sized};
+use gpucopy::{CompileOptions, DeviceCopy, Grid, OnDevice, Result};
+use std::sync::LazyLock;
+
+#[derive(DeviceCopy, Debug, Default, PartialEq)]
+struct Tally {
+    misaligned: u32,
+    not_zeroed: u32,
+    overwritten: u32,
+    finished: u32,
+}
+
+#[derive(DeviceCopy, Debug, PartialEq)]
+struct Point {
+    x: f32,
+    y: f32,
+}
+
+#[derive(DeviceCopy, Debug, Default, PartialEq)]
+struct Arrays {
+    count: u32,
+    #[device_copy(len = count)]
+    points: Vec<Point>,
+    #[device_copy(len = count)]
+    weights: Vec<f32>,
+}
+
+#[derive(DeviceCopy, Debug, Default, PartialEq)]
+#[device_copy(existing)]
+struct Ring {
+    size_: i32,
+    inner_: Option<Box<Ring>>,
+}
+
+gpucopy::kernels! {
+    struct Allocator {
+        #[allocates(in = tally)]
+        fn churn(tally: &mut Tally, exchange: Slice<&mut [u64]>, rounds: u32);
+        #[allocates]
+        fn lockstep(tally: &mut Tally, rounds: u32);
+        #[allocates]
+        fn fill(tally: &mut Tally);
+        #[allocates]
+        fn every_size(tally: &mut Tally);
+        #[allocates]
+        fn over_aligned(tally: &mut Tally, rounds: u32);
+        #[allocates]
+        fn arrays_with_destructors(tally: &mut Tally, rounds: u32);
+        fn in_place(tally: &mut Tally);
+        #[allocates]
+        fn make_arrays(arrays: &mut Arrays, count: u32);
+        fn drop_arrays(arrays: &mut Arrays);
+        #[allocates]
+        fn make_ring(ring: &mut Ring);
+    }
+}
+
+static ALLOCATOR: LazyLock<Allocator> = LazyLock::new(|| {
+    // The emulator then runs the code that a GPU does, in which the threads of a warp work together.
+    let options = CompileOptions::new();
+    Allocator::compile_with(&GPU, include_str!("../../kernels/heap/allocator.cu"), &options).unwrap()
+});
+
+fn tally(heap_bytes: usize) -> Result<OnDevice<Tally>> {
+    let mut tally = GPU.upload(&Tally::default())?;
+    tally.reserve_heap(heap_bytes)?;
+    Ok(tally)
+}
+
+fn flawless(finished: usize) -> Tally {
+    Tally { finished: finished as u32, ..Tally::default() }
+}
+
+#[test]
+fn a_full_device_allocates_and_frees_mixed_sizes_in_divergent_code() -> Result<()> {
+    let threads = sized(1 << 12, 1 << 19);
+    let mut tally = tally(sized(2 << 20, 512 << 20))?;
+    let mut exchange = GPU.upload(vec![0u64; threads / 4].as_slice())?;
+    for rounds in [40, 41] {
+        unsafe { ALLOCATOR.churn(Grid::threads(threads), &mut tally, &mut exchange, rounds)? };
+    }
+    assert_eq!(tally.download()?, flawless(2 * threads));
+    Ok(())
+}
+
+#[test]
+fn whole_warps_that_delete_and_allocate_never_share_a_block() -> Result<()> {
+    let threads = sized(1 << 12, 1 << 20);
+    let mut tally = tally(2 * 32 * threads)?;
+    unsafe { ALLOCATOR.lockstep(Grid::threads(threads), &mut tally, 16)? };
+    assert_eq!(tally.download()?, flawless(threads));
+    Ok(())
+}
+
+#[test]
+fn warps_fill_every_segment_to_its_last_block() -> Result<()> {
+    let mut tally = tally(256)?;
+    for segments in 1..=4 {
+        let error = unsafe { ALLOCATOR.fill(Grid::threads(sized(1000, 1 << 18)), &mut tally) };
+        assert!(matches!(error, Err(gpucopy::Error::HeapFull { .. })), "{error:?}");
+        assert_eq!(tally.heap_used()?, tally.heap_capacity());
+        assert_eq!(tally.download()?, flawless(tally.heap_capacity() / 32));
+        tally.reserve_heap(tally.heap_capacity() + 1792 * segments)?;
+    }
+    Ok(())
+}
+
+#[test]
+fn blocks_of_every_size_are_zeroed_and_aligned_when_new_and_when_reused() -> Result<()> {
+    let mut tally = tally(128 << 10)?;
+    unsafe { ALLOCATOR.every_size(Grid::threads(1), &mut tally)? };
+    assert_eq!(tally.download()?, flawless(1));
+    Ok(())
+}
+
+#[test]
+fn over_aligned_types_are_aligned_and_reused() -> Result<()> {
+    let mut tally = tally(4096)?;
+    unsafe { ALLOCATOR.over_aligned(Grid::threads(1), &mut tally, 100)? };
+    assert_eq!(tally.download()?, flawless(0));
+    Ok(())
+}
+
+#[test]
+fn deleting_an_array_runs_each_destructor_and_frees_it() -> Result<()> {
+    let mut tally = tally(256)?;
+    unsafe { ALLOCATOR.arrays_with_destructors(Grid::threads(1), &mut tally, 100)? };
+    assert_eq!(tally.download()?, flawless(500));
+    Ok(())
+}
+
+#[test]
+fn placement_new_needs_no_heap() -> Result<()> {
+    let mut tally = tally(0)?;
+    unsafe { ALLOCATOR.in_place(Grid::threads(1), &mut tally)? };
+    assert_eq!(tally.download()?, Tally { misaligned: 1, not_zeroed: 2, overwritten: 3, finished: 4 });
+    Ok(())
+}
+
+#[test]
+fn a_len_field_comes_back_with_the_array_that_a_kernel_put_there() -> Result<()> {
+    let mut arrays = GPU.upload(&Arrays { count: 1, points: vec![Point { x: 9.0, y: 9.0 }], weights: vec![9.0] })?;
+    arrays.reserve_heap(256)?;
+    for _ in 0..50 {
+        unsafe { ALLOCATOR.drop_arrays(Grid::threads(1), &mut arrays)? };
+        unsafe { ALLOCATOR.make_arrays(Grid::threads(1), &mut arrays, 3)? };
+    }
+    let weights = vec![0.0, 1.0, 2.0];
+    let points = weights.iter().map(|&x| Point { x, y: 0.0 }).collect();
+    assert_eq!(arrays.download()?, Arrays { count: 3, points, weights });
+    Ok(())
+}
+
+#[test]
+fn an_existing_class_allocates_from_the_heap_with_one_line() -> Result<()> {
+    let mut ring = GPU.upload(&Ring::default())?;
+    unsafe { ALLOCATOR.make_ring(Grid::threads(1), &mut ring)? };
+    assert_eq!(ring.download()?, Ring { size_: 3, inner_: Some(Box::new(Ring { size_: 2, inner_: None })) });
+    Ok(())
+}
