@@ -59,7 +59,7 @@ gpucopy::kernels! {
 
 static ALLOCATOR: LazyLock<Allocator> = LazyLock::new(|| {
     // The emulator then runs the code that a GPU does, in which the threads of a warp work together.
-    let options = CompileOptions::new();
+    let options = CompileOptions::new().define("GPUCOPY_EMULATED_TEAMS", 1);
     Allocator::compile_with(&GPU, include_str!("../../kernels/heap/allocator.cu"), &options).unwrap()
 });
 

@@ -111,7 +111,8 @@ struct Heap {
 #ifdef GPUCOPY_CHECK
         for (Word i = 1; i < size_of(mark) / 8; ++i) warp::store(block + i, POISON);
 #endif
-        give(Team::gather(mark), mark, block, unsigned(segment->first_number + granule));
+        // The key differs from that in `allocate`, whose threads can meet these if `gather` is not inlined.
+        give(Team::gather(mark | DELETED), mark, block, unsigned(segment->first_number + granule));
     }
 
 private:
