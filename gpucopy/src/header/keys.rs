@@ -3,7 +3,7 @@
 use super::definition::{Body, Definition, Slot};
 use super::spelling::{Cpp, Style};
 use super::text::{in_namespace, integer_literal};
-use crate::shape::{Role, Scalar};
+use crate::shape::Role;
 
 /// The overload of `order`, or `None` for a type that holds a pointer and so has no order.
 pub(super) fn order(definition: &Definition) -> Option<String> {
@@ -51,15 +51,7 @@ fn has_order(cpp: &Cpp) -> bool {
         Cpp::Scalar(_) | Cpp::Runtime("Unit", _) => true,
         Cpp::Array(element, _) => has_order(element),
         Cpp::Runtime("Option", arguments) => arguments.iter().all(has_order),
-        Cpp::Runtime("Vec" | "Slice", arguments) => arguments.iter().all(is_character),
         Cpp::Named(named) => is_ordered(&Definition::new(named.clone())),
         _ => false,
-    }
-}
-
-fn is_character(cpp: &Cpp) -> bool {
-    match cpp {
-        Cpp::Const(inner) => is_character(inner),
-        _ => matches!(cpp, Cpp::Scalar(Scalar::Utf8)),
     }
 }
