@@ -1,0 +1,14 @@
+//! Every row of the manual's table of types: uploaded, read and changed by a kernel, and downloaded.
+
+#[macro_use]
+mod launch;
+
+mod c_structs;
+mod cases;
+mod containers;
+mod enums;
+mod library;
+mod maps;
+mod roles;
+mod sharing;
+mod values;
