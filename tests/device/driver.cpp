@@ -1,0 +1,44 @@
+// A stand-in for libcuda with two cards. It copies and runs nothing, but keeps each thread's stack of
+// contexts as the real one does, and refuses a call with the wrong one current.
+// INIT_CODE and WAIT_CODE in the environment are what cuInit and cuStreamSynchronize return.
+#include <stdio.h>
+#include <stdlib.h>
+
+static thread_local size_t contexts[8];
+static thread_local int depth;
+
+static int code(const char* name) { return getenv(name) ? atoi(getenv(name)) : 0; }
+static size_t current() { return depth ? contexts[depth - 1] : 0; }
+static int owned_by_current(size_t handle) { return current() && handle == current() ? 0 : 201; }
+
+extern "C" {
+int cuInit(unsigned) { return code("INIT_CODE"); }
+int cuDriverGetVersion(int* version) { return *version = 12040, 0; }
+int cuGetErrorName(int, const char** name) { return *name = "NAME", 0; }
+int cuGetErrorString(int, const char** text) { return *text = "words", 0; }
+int cuDeviceGetCount(int* count) { return *count = 2, 0; }
+int cuDeviceGet(int* card, int index) { return *card = index, 0; }
+int cuDeviceGetName(char* name, int size, int) { return snprintf(name, size, "Stand-in"), 0; }
+int cuDeviceGetAttribute(int* value, int, int) { return *value = 8, 0; }
+int cuDeviceTotalMem_v2(size_t* bytes, int) { return *bytes = 1000, 0; }
+int cuDevicePrimaryCtxRetain(size_t* context, int card) { return printf("retain %d\n", card), *context = 100 + card, 0; }
+int cuDevicePrimaryCtxRelease_v2(int card) { return printf("release %d\n", card), 0; }
+int cuCtxGetCurrent(size_t* context) { return *context = current(), 0; }
+int cuCtxSetCurrent(size_t context) { return printf("set %zu\n", context), depth += !depth, contexts[depth - 1] = context, 0; }
+int cuCtxPushCurrent_v2(size_t context) { return contexts[depth++] = context, 0; }
+int cuCtxPopCurrent_v2(size_t* context) { return *context = contexts[--depth], 0; }
+int cuMemAlloc_v2() { return 2; }
+int cuMemGetInfo_v2(size_t* free, size_t* total) { return *free = 3, *total = 1000, 0; }
+int cuStreamCreate(size_t* stream, unsigned) { return *stream = current(), owned_by_current(*stream); }
+int cuStreamDestroy_v2(size_t stream) { return owned_by_current(stream); }
+int cuStreamSynchronize(size_t stream) { return code("WAIT_CODE") + owned_by_current(stream); }
+
+#define UNSUPPORTED(name) int name() { return 801; }
+UNSUPPORTED(cuCtxGetDevice) UNSUPPORTED(cuCtxSynchronize) UNSUPPORTED(cuDevicePrimaryCtxGetState)
+UNSUPPORTED(cuMemFree_v2) UNSUPPORTED(cuMemHostAlloc) UNSUPPORTED(cuMemFreeHost) UNSUPPORTED(cuPointerGetAttributes)
+UNSUPPORTED(cuMemcpyHtoDAsync_v2) UNSUPPORTED(cuMemcpyDtoHAsync_v2) UNSUPPORTED(cuMemcpyDtoDAsync_v2)
+UNSUPPORTED(cuMemsetD8Async) UNSUPPORTED(cuStreamQuery) UNSUPPORTED(cuStreamWaitEvent) UNSUPPORTED(cuEventCreate)
+UNSUPPORTED(cuEventDestroy_v2) UNSUPPORTED(cuEventRecord) UNSUPPORTED(cuEventSynchronize) UNSUPPORTED(cuEventQuery)
+UNSUPPORTED(cuEventElapsedTime) UNSUPPORTED(cuModuleLoadDataEx) UNSUPPORTED(cuModuleUnload) UNSUPPORTED(cuModuleGetFunction)
+UNSUPPORTED(cuModuleGetGlobal_v2) UNSUPPORTED(cuFuncGetAttribute) UNSUPPORTED(cuFuncSetAttribute) UNSUPPORTED(cuLaunchKernel)
+}

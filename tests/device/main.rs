@@ -1,0 +1,13 @@
+//! Devices: choosing one, its streams and pinned memory, what kernels may use, and how faults end.
+//! The values that kernels give are asserted alike on the emulator and on a GPU.
+
+mod barriers;
+mod child;
+mod compiling;
+#[cfg(all(target_os = "linux", not(feature = "cust")))]
+mod driver;
+mod faults;
+mod launching;
+mod library;
+mod streams;
+mod warps;
