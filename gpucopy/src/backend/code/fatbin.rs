@@ -4,10 +4,10 @@ use super::{Symbols, elf, number, part, ptx};
 
 pub(super) const MAGIC: &[u8] = &0xba55_ed50_u32.to_le_bytes();
 
-/// `None` if it is not whole; otherwise the symbols of its members, unless one cannot be read.
+/// `None` if it is not whole; otherwise the symbols of its members, unless all are compressed.
 pub(super) fn symbols(file: &[u8]) -> Option<Option<Symbols>> {
     let mut members = part(file, number::<2>(file, 6)?, number::<8>(file, 8)?)?;
-    let mut all = Some(Symbols::default());
+    let mut all: Option<Symbols> = None;
     while !members.is_empty() {
         let (header, len) = (number::<4>(members, 4).filter(|&header| header >= 16)?, number::<8>(members, 8)?);
         let code = part(members, header, len)?;
@@ -17,11 +17,11 @@ pub(super) fn symbols(file: &[u8]) -> Option<Option<Symbols>> {
             _ if ptx::is_ptx(code) => ptx::symbols(code),
             _ => None,
         };
-        all = all.zip(symbols).map(|(mut all, symbols)| {
+        if let Some(symbols) = symbols {
+            let all = all.get_or_insert_default();
             all.kernels.extend(symbols.kernels);
             all.variables.extend(symbols.variables);
-            all
-        });
+        }
     }
     Some(all)
 }

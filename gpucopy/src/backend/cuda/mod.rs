@@ -204,7 +204,7 @@ impl Backend for Cuda {
                 copy.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(from.as_ptr(), from.len());
                 return self.upload(stream, to, copy.as_ptr().cast(), from.len());
             }
-            let is_ordinary = self.classify(from.as_ptr())?.0 == MEMORY_UNKNOWN;
+            let is_ordinary = self.classify(from.as_ptr()).is_ok_and(|(kind, _)| kind == MEMORY_UNKNOWN);
             self.upload(stream, to, from.as_ptr(), from.len())?;
             if is_ordinary { Ok(()) } else { self.wait_for_stream(stream) }
         }
