@@ -18,8 +18,8 @@ impl Context {
     pub(super) fn primary(card: Card) -> Result<Self> {
         let mut raw = 0;
         // SAFETY: it writes one handle.
-        card.driver
-            .check("cuDevicePrimaryCtxRetain", unsafe { (card.driver.retain_primary)(&mut raw, card.handle) })?;
+        let code = unsafe { (card.driver.retain_primary)(&mut raw, card.handle) };
+        card.driver.check("cuDevicePrimaryCtxRetain", code)?;
         Ok(Self { card, raw, primary: true, _owner: Box::new(()) })
     }
 

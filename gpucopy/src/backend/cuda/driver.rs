@@ -200,8 +200,8 @@ impl Card {
             |[x, y, z]: [c_int; 3]| Ok::<_, Error>([self.attribute(x)?, self.attribute(y)?, self.attribute(z)?]);
         let mut memory_bytes = 0;
         // SAFETY: it writes one size.
-        self.driver
-            .check("cuDeviceTotalMem", unsafe { (self.driver.device_memory)(&mut memory_bytes, self.handle) })?;
+        let code = unsafe { (self.driver.device_memory)(&mut memory_bytes, self.handle) };
+        self.driver.check("cuDeviceTotalMem", code)?;
         let shared = self.attribute(attribute::SHARED_BYTES)?.max(self.attribute(attribute::SHARED_BYTES_ON_REQUEST)?);
         let takes_large_parameters = self.architecture()? >= 70 && self.driver.version >= Version(12, 1);
         Ok(Limits {

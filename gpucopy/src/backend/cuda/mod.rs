@@ -241,9 +241,8 @@ impl Backend for Cuda {
     fn create_stream(&self) -> Result<RawStream> {
         let mut stream = RawStream(0);
         // SAFETY: it writes one handle.
-        self.context
-            .call("cuStreamCreate", |driver| unsafe { (driver.create_stream)(&mut stream, STREAM_NON_BLOCKING) })?;
-        Ok(stream)
+        let code = self.context.code(|driver| unsafe { (driver.create_stream)(&mut stream, STREAM_NON_BLOCKING) });
+        self.check("cuStreamCreate", code).map(|()| stream)
     }
 
     unsafe fn destroy_stream(&self, stream: RawStream) -> Result<()> {

@@ -79,8 +79,8 @@ impl Cuda {
         let mut functions = vec![RawFunction(0); count as usize];
         if count > 0 {
             // SAFETY: there is room for `count` handles.
-            self.context
-                .call("cuModuleEnumerateFunctions", |_| unsafe { list(functions.as_mut_ptr(), count, module) })?;
+            let code = self.context.code(|_| unsafe { list(functions.as_mut_ptr(), count, module) });
+            self.check("cuModuleEnumerateFunctions", code)?;
         }
         let symbol = |function| {
             let mut name = c"".as_ptr();

@@ -160,11 +160,8 @@ fn check(nvrtc: &Nvrtc, call: &'static str, code: c_int) -> Result<()> {
         return Ok(());
     }
     // SAFETY: it gives a static C string for any code.
-    Err(Error::Driver {
-        call,
-        code,
-        message: unsafe { CStr::from_ptr((nvrtc.describe)(code)) }.to_string_lossy().into(),
-    })
+    let message = unsafe { CStr::from_ptr((nvrtc.describe)(code)) }.to_string_lossy().into();
+    Err(Error::Driver { call, code, message })
 }
 
 fn build(nvrtc: &Nvrtc, program: &Program<'_>, options: &[String]) -> Result<Image> {
