@@ -13,7 +13,7 @@ pub fn is_child() -> bool {
 /// A command that runs only the calling test.
 pub fn command() -> Command {
     let mut command = Command::new(env::current_exe().unwrap());
-    command.args([thread::current().name().unwrap(), "--exact", "--nocapture"]).env(MARK, "1");
+    command.args([thread::current().name().unwrap(), "--exact", "--nocapture", "--quiet"]).env(MARK, "1");
     command
 }
 

@@ -55,7 +55,9 @@ fn each_call_runs_in_its_own_context_and_leaves_the_threads_alone() {
         return std::thread::scope(|scope| drop(scope.spawn(|| streams[1].wait().unwrap())));
     }
     let [text] = with_stand_in([&[]]);
-    assert!(text.contains("retain 0\nset 100\nretain 1\nset 101\nrelease 0\nrelease 1\n"), "{text}");
+    let calls: Vec<_> =
+        text.lines().filter(|line| line.starts_with(['r', 's']) && !line.starts_with("running")).collect();
+    assert_eq!(calls, ["retain 0", "set 100", "retain 1", "set 101", "release 0", "release 1"]);
 }
 
 #[cfg(feature = "cudarc")]

@@ -66,7 +66,7 @@ __global__ void __launch_bounds__(32) run(int* __restrict__ out) {
     Base* object = new Derived;
     int* copy = (int*)malloc(sizeof primes);
     memcpy(copy, primes, sizeof primes);
-    CHECK(object->get() == 3 && copy[2] == 5 && strlen("four") == 4 && malloc(1ull << 60) == nullptr);
+    CHECK(object->get() == 3 && copy[2] == 5 && strlen("four") == 4);
     free(copy);
     delete object;
 

@@ -36,8 +36,8 @@ fn votes_and_matches_see_the_whole_warp() {
         ("!!__any_sync(~0u, t == 33)", |t| (t >= 32).into()),
         ("!!__all_sync(~0u, t != 33)", |t| (t < 32).into()),
         ("__match_any_sync(~0u, t / 8)", |t| 0xff << (t % 32 / 8 * 8)),
-        ("__match_all_sync(~0u, t > 40, out + 4 * 64 + t)", |t| -i32::from(t < 32)),
-        ("out[4 * 64 + t] != 0", |t| (t < 32).into()),
+        ("__match_all_sync(~0u, t > 40, out + 5 * 64 + t)", |t| -i32::from(t < 32)),
+        ("out[5 * 64 + t] != 0", |t| (t < 32).into()),
     ]);
 }
 

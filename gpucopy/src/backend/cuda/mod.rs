@@ -32,6 +32,9 @@ const MEMORY_HOST: c_uint = 1;
 /// A write up to this size is quicker to copy than to ask the driver about.
 const SMALL_WRITE: usize = 2048;
 
+/// Past this the driver is not asked: it calls such a size invalid, and rounding it up could overflow.
+const ABSURD_BYTES: usize = isize::MAX as usize / 2;
+
 /// A context on a GPU.
 pub(crate) struct Cuda {
     context: Context,
@@ -147,8 +150,7 @@ impl Backend for Cuda {
     fn allocate(&self, bytes: usize) -> Result<DeviceAddress> {
         let mut address = DeviceAddress(0);
         let (mut free, mut total) = (0, 0);
-        // The driver calls an absurd size an invalid value.
-        let code = match bytes > isize::MAX as usize / 2 {
+        let code = match bytes > ABSURD_BYTES {
             true => OUT_OF_MEMORY,
             // SAFETY: it writes one address.
             false => self.context.code(|driver| unsafe { (driver.allocate)(&mut address, bytes) }),
@@ -168,9 +170,13 @@ impl Backend for Cuda {
 
     fn pin(&self, bytes: usize) -> Result<NonNull<u8>> {
         let mut memory = ptr::null_mut();
-        // SAFETY: it writes one pointer. With unified addressing, kernels use that same pointer.
-        let code =
-            self.context.code(|driver| unsafe { (driver.pin)(&mut memory, bytes, PIN_FOR_ALL_CONTEXTS | PIN_MAPPED) });
+        let code = match bytes > ABSURD_BYTES {
+            true => OUT_OF_MEMORY,
+            // SAFETY: it writes one pointer. With unified addressing, kernels use that same pointer.
+            false => self
+                .context
+                .code(|driver| unsafe { (driver.pin)(&mut memory, bytes, PIN_FOR_ALL_CONTEXTS | PIN_MAPPED) }),
+        };
         if code != OUT_OF_MEMORY {
             self.check("cuMemHostAlloc", code)?;
         }

@@ -114,7 +114,7 @@ fn lacking(what: &str, log: String) -> Error {
 /// Says so if the first error is for want of something that a GPU has.
 fn explain(error: Error) -> Error {
     let Error::Compile { log, .. } = &error else { return error };
-    let first = log.lines().find_map(|line| line.split_once("error: ")).map_or("", |(_, text)| text);
+    let (place, first) = log.lines().find_map(|line| line.split_once("error: ")).unwrap_or_default();
     // What follows is the compiler's guess at another name.
     let first = first.split("did you mean").next().unwrap_or_default();
     let is_missing = ["declared", "does not name", "unknown type", "No such file", "not found", "not a namespace"];
@@ -122,7 +122,9 @@ fn explain(error: Error) -> Error {
         return error;
     }
     if let Some((what, _)) = LACKS.iter().find(|(_, signs)| signs.iter().any(|sign| first.contains(sign))) {
-        return lacking(what, log.clone());
+        // That a header is not found would only suggest looking for it.
+        let header = first.split_once(": No such file").or_else(|| first.split_once(" file not found"));
+        return lacking(what, header.map_or(log.clone(), |(name, _)| format!("{place}error: {name} is included here")));
     }
     match first.split('\'').nth(1) {
         Some(name) if name.starts_with("__") => lacking(&format!("`{name}`"), log.clone()),
