@@ -49,7 +49,8 @@ impl Compiler {
     /// Goes round the test harness, which would hide the line when the test passes.
     pub fn report_missing(self) {
         let test = std::thread::current().name().unwrap_or("a test").to_owned();
-        writeln!(std::io::stderr(), "{test}: NOT RUN with {self:?}, which is not installed").unwrap();
+        let line = format!("{test}: NOT RUN with {self:?}, which is not installed\n");
+        std::io::stderr().write_all(line.as_bytes()).unwrap();
     }
 }
 

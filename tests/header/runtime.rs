@@ -1,6 +1,7 @@
 //! The C++ runtime by itself.
 
 use crate::compilers::{ALL, Compiler, Project};
+use crate::nvrtc;
 use gpucopy::Header;
 
 macro_rules! files {
@@ -23,6 +24,7 @@ const FILES: &[(&str, &str)] = &files![
     "matches",
     "option",
     "order",
+    "signature",
     "slice",
     "string",
     "vec"
@@ -42,4 +44,15 @@ fn the_containers_work_in_host_code_with_no_bad_access_or_leak() {
         Project::new(&[("runtime.cuh", &Header::new().to_string()), ("main.cu", include_str!("containers.cu"))]);
     project.assert_runs(Compiler::Gcc, &["-fsanitize=address,undefined", "-fno-sanitize-recover"]);
     project.assert_runs(Compiler::Clang, &["-O2"]);
+}
+
+#[test]
+fn indexing_costs_no_branch_unless_checks_are_on() {
+    let kernel = "__global__ void get(gpucopy::Vec<int>* v, gpucopy::Slice<int> s, size_t i) { s[i] = (*v)[i]; }";
+    for (switch, has_branch) in [("", false), ("#define GPUCOPY_CHECK\n", true)] {
+        let Some(ptx) = nvrtc::compile(&format!("{switch}{}{kernel}", Header::new()), ".".as_ref()) else {
+            return Compiler::Nvrtc.report_missing();
+        };
+        assert_eq!(ptx.unwrap().contains(" bra"), has_branch, "with {switch:?}");
+    }
 }

@@ -1,5 +1,7 @@
 //! One type that holds every kind of field, and the awkward names.
 
+#![allow(clippy::type_complexity, clippy::enum_variant_names, reason = "these types are meant to be hard")]
+
 use gpucopy::{DeviceCopy, Header, Link, Scratch};
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell};

@@ -5,6 +5,7 @@ mod launch;
 
 mod c_structs;
 mod cases;
+mod checks;
 mod containers;
 mod enums;
 mod library;

@@ -36,10 +36,10 @@ typedef uint64_t uintptr_t;
 #define GPUCOPY_IN_KERNEL 0
 #endif
 
-// A variable that a header defines and the host finds by name. It is weak where several translation
-// units make one module; elsewhere nvcc refuses that.
+// A variable that a header defines and the host finds by name. Where several translation units make
+// one module it is inline, which nvcc refuses elsewhere. nvcc ignores `weak` on a device variable.
 #if defined(__CUDACC_RDC__)
-#define GPUCOPY_MODULE_GLOBAL __device__ __attribute__((weak, used))
+#define GPUCOPY_MODULE_GLOBAL inline __device__ __attribute__((used))
 #elif defined(__CUDACC__)
 #define GPUCOPY_MODULE_GLOBAL __device__ __attribute__((used))
 #else
