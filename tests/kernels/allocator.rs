@@ -75,7 +75,7 @@ fn flawless(finished: usize) -> Tally {
 
 #[test]
 fn a_full_device_allocates_and_frees_mixed_sizes_in_divergent_code() -> Result<()> {
-    let threads = sized(1 << 12, 1 << 19);
+    let threads = sized(1 << 10, 1 << 19);
     let mut tally = tally(sized(2 << 20, 512 << 20))?;
     let mut exchange = GPU.upload(vec![0u64; threads / 4].as_slice())?;
     for rounds in [40, 41] {

@@ -111,7 +111,7 @@ fn threads_join_and_cut_strings_as_the_cpu_does() -> Result<()> {
 
 #[test]
 fn each_pixel_of_an_image_collects_its_hits_with_no_heap_size_given() -> Result<()> {
-    let count = sized(384 * 384, 1024 * 1024);
+    let count = 1024 * 1024;
     let mut pixels = GPU.upload(&vec![Vec::<u32>::new(); count])?;
     unsafe { BUILDERS.collect_hits(Grid::threads(count), &mut pixels)? };
     let pixels = pixels.download()?;

@@ -135,6 +135,36 @@ fn with_checks_a_write_anywhere_in_a_deleted_block_is_an_error() -> Result<()> {
 }
 
 #[test]
+fn the_environment_switches_the_checks_on() -> Result<()> {
+    if std::env::var_os("GPUCOPY_CHECK").is_some_and(|setting| setting == "1") {
+        let error = unsafe { LISTS.write_after_delete(Grid::threads(1), &mut GPU.upload(&List::default())?, 40) };
+        assert_says(&error.unwrap_err(), &["deleted block"]);
+        return Ok(());
+    }
+    let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+    let output = child.arg("the_environment_switches_the_checks_on").env("GPUCOPY_CHECK", "1").output().unwrap();
+    let report = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success() && report.contains("1 passed"), "{report}");
+    Ok(())
+}
+
+#[test]
+fn a_copy_of_a_value_has_its_own_heap_with_the_same_deleted_blocks() -> Result<()> {
+    let mut lists = upload(16, &[]);
+    for round in 0..2 {
+        lists.reserve_heap(512 << round)?;
+        unsafe { LISTS.push(Grid::threads(16), &mut lists, 2 * round, 2)? };
+    }
+    unsafe { LISTS.pop(Grid::threads(16), &mut lists)? };
+    for mut copy in [lists.try_clone()?, lists.copy_to(&gpucopy::Gpu::emulated()?)?.copy_to(&GPU)?] {
+        unsafe { LISTS.push(Grid::threads(16), &mut copy, 9, 1)? };
+        assert_all(&copy, &[9, 2, 1, 0]);
+    }
+    assert_all(&lists, &[2, 1, 0]);
+    Ok(())
+}
+
+#[test]
 fn a_pointer_into_another_value_is_refused_with_the_advice_to_upload_a_tuple() -> Result<()> {
     let (mut to, from) = (GPU.upload(&List::default())?, GPU.upload(&List::of(&[1]))?);
     unsafe { LISTS.borrow_head(Grid::threads(1), &mut to, &from)? };

@@ -61,16 +61,20 @@ GPUCOPY_HOST_DEVICE inline void free(decltype(nullptr)) {}
 }  // namespace gpucopy
 
 // No `delete` takes a size, which would put a cookie before every array.
-#define GPUCOPY_ALLOCATION_OPERATORS(NEW, DELETE)                                                               \
-    GPUCOPY_HOST_DEVICE static void* operator NEW(size_t bytes) { return ::gpucopy::detail::allocate(bytes, 1); } \
-    GPUCOPY_HOST_DEVICE static void* operator NEW(size_t bytes, ::std::align_val_t align) {                     \
-        return ::gpucopy::detail::allocate(bytes, static_cast<size_t>(align));                                  \
-    }                                                                                                           \
-    GPUCOPY_HOST_DEVICE static void* operator NEW(size_t, void* place) noexcept { return place; }               \
-    GPUCOPY_HOST_DEVICE static void operator DELETE(void* pointer) noexcept { ::gpucopy::detail::release(pointer); } \
-    GPUCOPY_HOST_DEVICE static void operator DELETE(void* pointer, ::std::align_val_t) noexcept {               \
-        ::gpucopy::detail::release(pointer);                                                                    \
-    }                                                                                                           \
+#define GPUCOPY_ALLOCATION_OPERATORS(NEW, DELETE)                                                 \
+    GPUCOPY_HOST_DEVICE static void* operator NEW(size_t bytes) {                                 \
+        return ::gpucopy::detail::allocate(bytes, 1);                                             \
+    }                                                                                             \
+    GPUCOPY_HOST_DEVICE static void* operator NEW(size_t bytes, ::std::align_val_t align) {       \
+        return ::gpucopy::detail::allocate(bytes, static_cast<size_t>(align));                    \
+    }                                                                                             \
+    GPUCOPY_HOST_DEVICE static void* operator NEW(size_t, void* place) noexcept { return place; } \
+    GPUCOPY_HOST_DEVICE static void operator DELETE(void* pointer) noexcept {                     \
+        ::gpucopy::detail::release(pointer);                                                      \
+    }                                                                                             \
+    GPUCOPY_HOST_DEVICE static void operator DELETE(void* pointer, ::std::align_val_t) noexcept { \
+        ::gpucopy::detail::release(pointer);                                                      \
+    }                                                                                             \
     GPUCOPY_HOST_DEVICE static void operator DELETE(void*, void*) noexcept {}
 
 // In the public part of a class, makes its `new`, `delete`, `new[]` and `delete[]` use the heap.

@@ -33,6 +33,7 @@ struct Heap {
         Word first_number;
 
         GPUCOPY_DEVICE unsigned char* marks() const { return reinterpret_cast<unsigned char*>(data + size); }
+        GPUCOPY_DEVICE bool has(unsigned number) const { return number - first_number < size / GRANULE; }
     };
 
     // Threads take consecutive tickets, and each run of 32 tickets belongs to the next list in
@@ -126,13 +127,14 @@ private:
         return nullptr;
     }
 
-    // Null for a number that no block has.
-    GPUCOPY_DEVICE Word* block_numbered(unsigned number) const {
+    // Makes `segment` the one that has this block, if any does. Every fence empties L1, so the
+    // caller keeps it in registers from one block of a list to the next.
+    GPUCOPY_DEVICE bool find_segment(unsigned number, Segment& segment) const {
+        if (segment.has(number)) return true;
         for (unsigned i = unsigned(segment_count); i--;) {
-            Word granule = number - segments[i].first_number;
-            if (granule < segments[i].size / GRANULE) return reinterpret_cast<Word*>(segments[i].data) + 2 * granule;
+            if ((segment = segments[i]).has(number)) return true;
         }
-        return nullptr;
+        return false;
     }
 
     // Waits out an overshoot, without adding to it.
@@ -239,7 +241,8 @@ private:
     GPUCOPY_DEVICE char* take(Team team, unsigned size_class) {
         Word* list = draw_list(team, size_class, &pools[size_class].taken);
         Word* mine = nullptr;
-        while (!try_take(team, list, mine)) warp::pause();
+        unsigned char* mark = nullptr;
+        while (!try_take(team, list, mine, mark)) warp::pause();
         // Orders the writes below after the last owner's.
         team.sync();
 
@@ -249,16 +252,15 @@ private:
             if (warp::load(mine + i) != POISON) fail(Fault::WriteAfterDelete, mine + i, 0, 0);
         }
 #endif
-        const Segment* segment = segment_at(mine);
         char* block = reinterpret_cast<char*>(mine);
-        warp::store(segment->marks() + (block - segment->data) / GRANULE, static_cast<unsigned char>(size_class));
+        warp::store(mark, static_cast<unsigned char>(size_class));
         warp::zero(block, size);
         return block;
     }
 
     // The members walk the list together, and each keeps the block at its own rank. Another team may
     // take those blocks and write to them meanwhile, so nothing read counts unless the head is unchanged.
-    GPUCOPY_DEVICE bool try_take(Team team, Word* list, Word*& mine) {
+    GPUCOPY_DEVICE bool try_take(Team team, Word* list, Word*& mine, unsigned char*& mark) {
         Word head = 0;
         if (team.rank() == 0) {
             head = warp::load(list);
@@ -269,11 +271,13 @@ private:
 
         unsigned number = unsigned(head), walked = 0;
         Word* block = nullptr;
-        for (; walked < team.size() && number != 0; ++walked) {
-            block = block_numbered(number);
-            Word word = block ? warp::load(block) : 0;
-            if (word != link(number, unsigned(word)) || !block) break;
-            if (walked == team.rank()) mine = block;
+        Segment segment = {};
+        for (; walked < team.size() && number != 0 && find_segment(number, segment); ++walked) {
+            Word granule = number - segment.first_number;
+            block = reinterpret_cast<Word*>(segment.data + granule * GRANULE);
+            Word word = warp::load(block);
+            if (word != link(number, unsigned(word))) break;
+            if (walked == team.rank()) mine = block, mark = segment.marks() + granule;
             number = unsigned(word);
         }
         if (!team.all(walked == team.size())) {

@@ -78,7 +78,12 @@ struct Team {
 
 #ifdef __CUDA_ARCH__
 
+#if __CUDA_ARCH__ >= 700
+// `__threadfence` is sequentially consistent, which costs more and is not needed.
+__device__ inline void fence() { asm volatile("fence.acq_rel.gpu;" ::: "memory"); }
+#else
 __device__ inline void fence() { __threadfence(); }
+#endif
 __device__ inline Word add(Word* at, Word amount) { return ::atomicAdd(at, amount); }
 __device__ inline Word exchange(Word* at, Word value) { return ::atomicExch(at, value); }
 __device__ inline Word compare_exchange(Word* at, Word old, Word value) { return ::atomicCAS(at, old, value); }

@@ -162,6 +162,7 @@ fn pointer_in(shape: &Shape) -> Option<&Pointer> {
 /// A `Weak` may dangle, and what it may name is reached through its owner.
 fn is_followed(pointer: &Pointer) -> bool {
     !matches!(pointer.owner, Owner::Weak(_) | Owner::Scratch | Owner::Foreign(_))
+        && Layout::of((pointer.element)()).size > 0
 }
 
 impl Question {
