@@ -20,7 +20,9 @@ __device__ uint32_t next_random(uint32_t& state) {
     return state >> 8;
 }
 
-__device__ bool is_aligned(const void* pointer, size_t align) { return reinterpret_cast<uintptr_t>(pointer) % align == 0; }
+__device__ bool is_aligned(const void* pointer, size_t align) {
+    return reinterpret_cast<uintptr_t>(pointer) % align == 0;
+}
 
 // Checks that a new block is zeroed and aligned, and then writes its size and a pattern all over it.
 __device__ uint32_t* make_block(uint32_t words, uint32_t pattern, Tally* tally) {

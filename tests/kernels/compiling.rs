@@ -76,7 +76,8 @@ fn errors_keep_their_line_numbers_whatever_the_line_ends() {
 
 #[test]
 fn a_byte_order_mark_crlf_and_other_scripts_compile() -> Result<()> {
-    let source = "\u{feff}#define SEVEN \\\r\n 7\r\n// größe 大小\r\n__global__ void set(Foo* foos, size_t) { foos->val = SEVEN; }\r\n";
+    let source = "\u{feff}#define SEVEN \\\r\n 7\r\n// größe 大小\r\n\
+                  __global__ void set(Foo* foos, size_t) { foos->val = SEVEN; }\r\n";
     assert_eq!(run(&One::compile(&GPU, source)?)?, 7);
     Ok(())
 }

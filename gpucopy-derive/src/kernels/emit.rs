@@ -178,7 +178,10 @@ fn method(kernel: &Kernel, earlier: &[Kernel], inherited: &Visibility, library: 
         inputs.push(quote!(#name: #ty));
         values.push(value);
     }
+    // Clippy counts `self` and the grid too. An `allow` breaks a `forbid`, so it is there only if needed.
+    let many = (inputs.len() + 2 > 7).then(|| quote!(#[allow(clippy::too_many_arguments)]));
     quote! {
+        #many
         #(#attributes)*
         #doc
         ///

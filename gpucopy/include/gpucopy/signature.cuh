@@ -32,7 +32,8 @@ template <class... Parameters> struct Signature<void (*)(Parameters...)> {
     template <size_t Index, class Expected> static constexpr bool takes = Takes<Index, Expected, Parameters...>::value;
 };
 
-template <class... Parameters> struct Signature<void (*)(Parameters...) noexcept> : Signature<void (*)(Parameters...)> {};
+template <class... Parameters>
+struct Signature<void (*)(Parameters...) noexcept> : Signature<void (*)(Parameters...)> {};
 
 }  // namespace detail
 }  // namespace gpucopy

@@ -113,7 +113,8 @@ struct Walk {
             }
         }
         if (low < known_count && known[low].address < item.address + bytes) {
-            bool inside = known[low].address <= item.address && item.address + bytes <= known[low].address + known[low].bytes;
+            const Range range = known[low];
+            bool inside = range.address <= item.address && item.address + bytes <= range.address + range.bytes;
             return inside && type.steps && is_first_visit(item.address);
         }
         if (!is_first_visit(item.address)) return false;
