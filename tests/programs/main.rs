@@ -1,0 +1,25 @@
+//! The example programs give the right answers, on the device that `GPUCOPY_DEVICE` names. Each module
+//! includes its example's own source.
+
+#![allow(clippy::undocumented_unsafe_blocks, reason = "each block launches a kernel that was written for its test")]
+
+mod child;
+mod foo_array;
+mod linked_lists;
+mod list_classes;
+mod screen;
+mod vertex_field;
+mod x_t;
+
+use gpucopy::Gpu;
+use std::sync::LazyLock;
+
+static GPU: LazyLock<Gpu> = LazyLock::new(|| Gpu::auto().unwrap());
+
+#[track_caller]
+fn assert_says(text: impl ToString, phrases: &[&str]) {
+    let text = text.to_string();
+    for phrase in phrases {
+        assert!(text.contains(phrase), "`{phrase}` is not in: {text}");
+    }
+}
