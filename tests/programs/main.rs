@@ -3,6 +3,7 @@
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "each block launches a kernel that was written for its test")]
 
+mod barnes_hut;
 mod child;
 mod foo_array;
 mod linked_lists;
@@ -15,6 +16,11 @@ use gpucopy::Gpu;
 use std::sync::LazyLock;
 
 static GPU: LazyLock<Gpu> = LazyLock::new(|| Gpu::auto().unwrap());
+
+/// The size for the device at hand.
+fn sized<T>(emulated: T, real: T) -> T {
+    if GPU.is_emulated() { emulated } else { real }
+}
 
 #[track_caller]
 fn assert_says(text: impl ToString, phrases: &[&str]) {
