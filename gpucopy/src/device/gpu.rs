@@ -5,7 +5,7 @@ use super::context::Context;
 use super::health::Health;
 use super::queue::{Owner, Queue};
 use super::{Allocation, DeviceAddress, Limits, Staging, Stream, selection};
-use crate::backend::cuda::Cuda;
+use crate::backend::cuda::{Cuda, ownership};
 use crate::backend::emulator::Emulator;
 use crate::backend::{Backend, ContextId, RawStream};
 use crate::error::Result;
@@ -117,6 +117,21 @@ impl Gpu {
         // SAFETY: the caller's promise.
         let queue = unsafe { Queue::new(self.context().clone(), RawStream(raw), Owner::Other { _keep_alive: owner }) };
         Stream { gpu: self.clone(), queue }
+    }
+
+    /// Whether a stream is of this context.
+    ///
+    /// # Safety
+    ///
+    /// `raw` must be a live `CUstream`.
+    pub(crate) unsafe fn has_stream(&self, raw: usize) -> Result<bool> {
+        // SAFETY: this `Gpu` holds the context, and the caller vouches for the stream.
+        self.cuda_context().map_or(Ok(false), |context| unsafe { ownership::has_stream(context, RawStream(raw)) })
+    }
+
+    /// Keeps the error of a `Drop` for the next call.
+    pub(crate) fn postpone(&self, result: Result<()>) {
+        self.context().release(|_| result);
     }
 
     /// Whether the two share a context, and so memory, modules and a default stream.

@@ -47,6 +47,11 @@ impl Stream {
         self.queue.context.call(|backend| unsafe { backend.order_after(self.queue.raw, event.raw) })
     }
 
+    /// [`run_after`](Self::run_after) all that `earlier` holds now. It costs nothing if the two are equal.
+    pub(crate) fn join(&self, earlier: &Self) -> Result<()> {
+        if self == earlier { Ok(()) } else { self.run_after(&earlier.record()?) }
+    }
+
     /// The device that the stream belongs to.
     pub fn gpu(&self) -> &Gpu {
         &self.gpu

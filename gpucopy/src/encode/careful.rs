@@ -408,7 +408,10 @@ impl Pass for Careful<'_> {
         Ok(Elements { start, len: entries.len() })
     }
 
-    unsafe fn retain(&mut self, foreign: &Foreign, value: *const u8) -> Walked {
+    unsafe fn retain(&mut self, foreign: &Foreign, value: *const u8, at: At) -> Walked {
+        if let Some(message) = self.measure.options.refusal_of.and_then(|ask| ask(foreign, value)) {
+            return self.fail(at, Problem::Outside, || message);
+        }
         // SAFETY: the buffer's handle is valid.
         self.found.retained.push(unsafe { (foreign.retain)(value) });
         Ok(())

@@ -138,11 +138,9 @@ impl<P: Pass> Walker<P> {
                     return Ok(());
                 }
                 Owner::Foreign(foreign) => {
-                    self.pass.retain(foreign, host)?;
+                    self.pass.retain(foreign, host, at)?;
                     let (address, len) = (foreign.view)(host);
-                    self.write_lengths(follow.form, slot, &Block { len, room: len, ..block });
-                    self.write(slot, 0, if len == 0 { 0 } else { address as usize });
-                    return Ok(());
+                    Elements { start: std::ptr::without_provenance(address as usize), len }
                 }
                 Owner::Raw(raw) => {
                     block.holder = Holder::Raw(*raw);
@@ -174,6 +172,10 @@ impl<P: Pass> Walker<P> {
             }
             self.write_lengths(follow.form, slot, &block);
             if block.room == 0 {
+                return Ok(());
+            }
+            if let Owner::Foreign(_) = follow.owner {
+                self.write(slot, 0, block.host.addr());
                 return Ok(());
             }
             (block.indexed, block.place) =

@@ -26,11 +26,16 @@ pub(super) const ROOT: usize = 0;
 pub(crate) struct Options<'a> {
     /// Whether the device can read these bytes where they are.
     pub is_pinned: Option<&'a (dyn Fn(*const u8, usize) -> bool + Sync)>,
+    /// Why the device cannot reach this buffer of another library.
+    pub refusal_of: Option<&'a Refusal<'a>>,
     /// Keep the path and the address of every block.
     pub survey: bool,
     /// Leave this many bytes unused after each block.
     pub guard: usize,
 }
+
+/// Takes a buffer's description, and the address of its handle.
+type Refusal<'a> = dyn Fn(&crate::shape::Foreign, *const u8) -> Option<String> + Sync + 'a;
 
 /// Work that one staging chunk can hold, and that can be repeated alone.
 #[derive(Default)]
@@ -106,7 +111,7 @@ pub(super) struct Measured {
 
 pub(super) struct Measure<'a> {
     program: &'static Program,
-    options: &'a Options<'a>,
+    pub options: &'a Options<'a>,
     anchors: &'a AtomicUsize,
     pub task: Task,
     /// Left by this task for later ones.

@@ -227,7 +227,7 @@ impl Pass for Pack<'_> {
         Ok(Elements { start: self.replay_address(), len: self.replay() })
     }
 
-    unsafe fn retain(&mut self, _: &Foreign, _: *const u8) -> Walked {
+    unsafe fn retain(&mut self, _: &Foreign, _: *const u8, _: At) -> Walked {
         Ok(())
     }
 }

@@ -140,7 +140,7 @@ pub(super) trait Pass {
     unsafe fn entries(&mut self, map: &Map, value: *const u8, at: At) -> Walked<Elements> {
         Err(Stop)
     }
-    unsafe fn retain(&mut self, foreign: &Foreign, value: *const u8) -> Walked {
+    unsafe fn retain(&mut self, foreign: &Foreign, value: *const u8, at: At) -> Walked {
         Err(Stop)
     }
 }

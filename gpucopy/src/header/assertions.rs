@@ -67,7 +67,8 @@ impl Subject {
     fn private_fields(&self, slots: &[Slot]) -> String {
         let cpp = &self.cpp;
         let mut text = String::new();
-        for slot in slots {
+        // A field with no name stands for the bytes of a type whose members Rust cannot see.
+        for slot in slots.iter().filter(|slot| !slot.field.name.is_empty()) {
             let name = &slot.name;
             let holder = symbol("Field", &format!("{}::{name}", self.name));
             let [is_typed, is_placed] = self.field(name, slot, "Actual", "offset");

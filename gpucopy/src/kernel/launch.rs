@@ -64,7 +64,10 @@ impl Loaded {
             Some(stream) => stream,
             None => &residents().next().map_or_else(|| self.gpu.default_stream(), Resident::stream),
         };
-        residents().try_for_each(|resident| resident.order_on(stream))?;
+        for resident in residents() {
+            resident.order_on(stream)?;
+            resident.retained.before_use_on(stream)?;
+        }
 
         kernel.encode(arguments, stream, bytes)?;
         let passed = kernel.places.iter().filter(|place| place.variable.is_none());
@@ -76,7 +79,10 @@ impl Loaded {
         match kernel.declaration.allocates {
             _ if dimensions.blocks.contains(&0) => launch.start(),
             Some(allocates) if allocates.grow => grow::run(&launch, allocates.max_bytes),
-            _ if queue.is_some() => launch.queue(),
+            _ if queue.is_some() => {
+                launch.queue()?;
+                residents().try_for_each(|resident| resident.retained.after_use_on(stream))
+            }
             _ => launch.run()?.map_or(Ok(()), |fault| Err(fault.into())),
         }
     }

@@ -10,7 +10,7 @@ mod grid;
 mod grow;
 mod launch;
 mod module;
-mod monitor;
+pub(crate) mod monitor;
 mod signature;
 
 pub use argument::{ByValue, Slice};

@@ -6,7 +6,7 @@ use crate::device::{DeviceAddress, Event, Gpu, Module, Stream};
 use crate::error::{Error, Result};
 use std::sync::{Arc, Mutex, PoisonError};
 
-const BINDING: &str = "gpucopy_binding";
+pub(crate) const BINDING: &str = "gpucopy_binding";
 /// Only in a module that can fault; see `mark_fallible` in fault.cuh.
 const FALLIBLE: &str = "_ZZN7gpucopy6detail13mark_fallibleEvE6marker";
 const PAGE_BYTES: usize = 4096;
@@ -61,7 +61,12 @@ impl Monitor {
     }
 
     pub(crate) fn new(gpu: &Gpu, module: &Module) -> Result<Self> {
-        let Some((binding, 32)) = module.global(BINDING)? else {
+        Self::of_variable(gpu, module.global(BINDING)?)
+    }
+
+    /// Given the address and size of the module's [`BINDING`], if it has one.
+    pub(crate) fn of_variable(gpu: &Gpu, variable: Option<(DeviceAddress, usize)>) -> Result<Self> {
+        let Some((binding, 32)) = variable else {
             let message = "it lacks gpucopy's runtime; include this version's generated header, and rebuild it";
             return Err(Error::Load { message: message.into() });
         };
@@ -85,6 +90,14 @@ impl Monitor {
             turn.stream.defer(report.clone());
         }
         waited.map(|()| report.take())
+    }
+
+    /// Leaves the module with no heap and no report, and forgets the last turn, which was on `stream`.
+    #[cfg(any(feature = "cust", feature = "cudarc"))]
+    pub(crate) fn unbind(&self, stream: &Stream) -> Result<()> {
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        (state.bound, state.last) = (None, None);
+        stream.zero(self.binding, 32).and(stream.wait())
     }
 
     fn take_turn(&self, turn: Turn<'_>, queued: bool, launch: impl FnOnce() -> Result<()>) -> Result<Arc<Report>> {

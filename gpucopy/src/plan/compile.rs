@@ -1,7 +1,7 @@
 //! Compiles shapes into plans. Recursion follows only what lies inside a type, so it is bounded by
 //! the type's text; what lies behind a pointer goes on a work list.
 
-use super::graph::{reachable, signature};
+use super::graph::{is_laid_out_alike, reachable, signature};
 use super::steps::{all, bytes_written, is_leaf, is_plain, push};
 use super::{Arm, Choice, Class, Count, Follow, Formula, Key, Map, Op, Plan, Program, Step};
 use crate::DeviceCopy;
@@ -284,6 +284,11 @@ impl Compiler {
             Owner::Borrowed { .. } | Owner::Raw(Raw::Const) => {
                 (usage.class, self.program.paired) = (Class::ReadOnly, true)
             }
+            Owner::Foreign(_) if !is_laid_out_alike((pointer.element)()) => self.refuse(
+                at,
+                "is a buffer whose elements are laid out one way on the host and another in a kernel; \
+                 make their type `#[repr(C)]`, with no pointers, skipped fields, `Option`s or enums with fields",
+            ),
             Owner::Foreign(_) => (usage.class, self.program.paired) = (Class::Scratch, true),
             Owner::Shared(crate::shape::Shared { atomic, .. }) | Owner::Weak(crate::shape::Weak { atomic, .. }) => {
                 self.program.one_thread |= !atomic;

@@ -1,6 +1,6 @@
 //! Questions about everything that a shape can reach.
 
-use crate::layout::is_nullable;
+use crate::layout::{Layout, Record, is_nullable};
 use crate::shape::{Field, Kind, Owner, Pointer, Raw, Scalar, Shape};
 use foldhash::{HashMap, HashSet};
 use std::cell::RefCell;
@@ -39,6 +39,24 @@ pub(super) fn reachable(root: &'static Shape) -> Vec<&'static Shape> {
         next += 1;
     }
     found
+}
+
+/// Whether a value's host bytes, copied as they are, are its device form.
+pub(super) fn is_laid_out_alike(shape: &Shape) -> bool {
+    shape.size == Layout::of(shape).size
+        && match shape.kind {
+            _ if shape.size == 0 => true,
+            Kind::Scalar(_) | Kind::NonZero(_) | Kind::Atomic(_) | Kind::Address { .. } => true,
+            Kind::Transparent(inner) | Kind::Array { element: inner, .. } => is_laid_out_alike(inner()),
+            Kind::Struct(record) => Record::members_of(record.fields).all(|member| {
+                let inner = (member.field.shape)();
+                (inner.size == 0 || member.offset == member.field.offset) && is_laid_out_alike(inner)
+            }),
+            Kind::Enum(choice) => {
+                choice.declaration.min_align == 1 && choice.variants.iter().all(|variant| variant.fields.is_empty())
+            }
+            _ => false,
+        }
 }
 
 /// What matters when a host value is dropped.

@@ -4,6 +4,7 @@
 
 use super::{DefaultFn, ShapeFn};
 use alloc::boxed::Box;
+use alloc::string::String;
 use alloc::vec::Vec;
 use core::any::Any;
 use core::mem::ManuallyDrop;
@@ -159,6 +160,8 @@ pub struct Foreign {
     pub mutable: bool,
     /// Its device address and its length.
     pub view: unsafe fn(*const u8) -> (u64, usize),
+    /// Why the kernels of this live `CUcontext`, or for `None` the emulator's, cannot reach it.
+    pub refusal: unsafe fn(*const u8, context: Option<usize>) -> Option<String>,
     /// Makes what the uploaded value must hold for as long as kernels can reach the buffer.
     pub retain: unsafe fn(*const u8) -> Box<dyn Any + Send + Sync>,
 }

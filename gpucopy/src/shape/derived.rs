@@ -216,7 +216,7 @@ impl<T: ?Sized> AnyPointer for *mut T {
     const MUTABLE: bool = true;
 }
 
-mod sealed {
+pub(crate) mod sealed {
     pub trait Sealed {}
 }
 use sealed::Sealed;

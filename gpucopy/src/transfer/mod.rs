@@ -9,6 +9,7 @@ mod part;
 mod path;
 mod pending;
 mod resident;
+mod retained;
 mod shadow;
 mod upload;
 mod write;
@@ -18,6 +19,8 @@ pub use on_device::OnDevice;
 pub use part::{Fields, Part, PartMut, Target, Uploaded, UploadedMut};
 pub use pending::Pending;
 pub(crate) use resident::Resident;
+#[cfg(any(feature = "cust", feature = "cudarc"))]
+pub(crate) use retained::Lease;
 
 use crate::error::short_name;
 

@@ -1,5 +1,6 @@
 //! An uploaded value with its type erased: the memory that it owns.
 
+use super::retained::Retained;
 use super::shadow::Shadow;
 use crate::decode::Region;
 use crate::device::{Allocation, DeviceAddress, Gpu, Stream};
@@ -7,8 +8,7 @@ use crate::encode::Zone;
 use crate::error::{Error, Result};
 use crate::heap::Heap;
 use smallvec::SmallVec;
-use std::any::Any;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// What the driver aligns every allocation to.
 const ALLOCATION_ALIGN: usize = 256;
@@ -62,8 +62,7 @@ pub(crate) struct Resident {
     pub(super) len: Option<usize>,
     heap: Mutex<Heap>,
     shadow: Mutex<Shadow>,
-    /// Keeps other libraries' buffers alive.
-    pub(super) retained: Vec<Arc<dyn Any + Send + Sync>>,
+    pub retained: Retained,
     pub(super) follows_builtin_heap: bool,
     /// An upload or a write failed halfway.
     pub(super) is_torn: bool,
@@ -80,7 +79,7 @@ impl Resident {
             len,
             heap: Mutex::new(heap),
             shadow: Mutex::default(),
-            retained: Vec::new(),
+            retained: Retained::default(),
             follows_builtin_heap: false,
             is_torn: false,
         }
@@ -147,7 +146,7 @@ impl Resident {
     pub(super) fn release(&mut self) -> Result<()> {
         if !self.retained.is_empty() {
             self.stream().wait()?;
-            self.retained.clear();
+            self.retained = Retained::default();
         }
         Ok(())
     }

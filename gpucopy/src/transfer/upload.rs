@@ -52,7 +52,12 @@ impl Outgoing<'_> {
             return Err(Error::Upload { root: (self.name)(), path, problem: Problem::Exposed, message });
         }
         let gpu = stream.gpu();
-        let options = Options { is_pinned: Some(&|start, len| gpu.is_pinned(start, len)), ..Options::default() };
+        let options = Options {
+            is_pinned: Some(&|start, len| gpu.is_pinned(start, len)),
+            // SAFETY: the walk gives a valid handle with its own description, and `gpu` holds the context.
+            refusal_of: Some(&|buffer, handle| unsafe { (buffer.refusal)(handle, gpu.cuda_context()) }),
+            ..Options::default()
+        };
         // SAFETY: the caller's promise.
         unsafe { encode::measure(self.root, &options) }.map_err(|fault| fault.of_upload((self.name)()))
     }
@@ -100,7 +105,7 @@ impl Resident {
 
     fn receive(&mut self, image: &mut Image, stream: &Stream) -> Result<()> {
         (self.image.zones, self.image.align) = (image.zones.clone(), image.align);
-        self.retained.extend(image.take_retained().into_iter().map(Into::into));
+        self.retained.take_from(image, stream.gpu());
         send(image, self.image.base, image.size, stream)
     }
 }

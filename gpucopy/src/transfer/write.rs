@@ -116,7 +116,7 @@ impl Resident {
         self.shadow().forget(self)?;
         stream.copy(at(location.address), at(annex.base + image.root()), bytes)?;
         self.annexes.push(annex);
-        self.retained.extend(image.take_retained().into_iter().map(Into::into));
+        self.retained.take_from(&mut image, stream.gpu());
         Ok(())
     }
 

@@ -23,6 +23,15 @@ impl Context {
         Ok(Self { card, raw, primary: true, _owner: Box::new(()) })
     }
 
+    /// A context to ask questions in. Its `card` is no particular one.
+    ///
+    /// # Safety
+    ///
+    /// `raw` must be a context that outlives the result.
+    pub(super) unsafe fn visiting(raw: RawContext) -> Result<Self> {
+        Ok(Self { card: Card { driver: Driver::get()?, handle: 0 }, raw, primary: false, _owner: Box::new(()) })
+    }
+
     /// # Safety
     ///
     /// `raw` must be a context that lives as long as `owner`. A primary one need only be live now.

@@ -4,6 +4,7 @@
 mod context;
 mod driver;
 mod modules;
+pub(crate) mod ownership;
 mod table;
 
 use super::{

@@ -107,6 +107,7 @@ table! {
         create_stream = cuStreamCreate(*mut RawStream, c_uint);
         destroy_stream = cuStreamDestroy_v2(RawStream);
         wait_for_stream = cuStreamSynchronize(RawStream);
+        stream_context = cuStreamGetCtx(RawStream, *mut RawContext);
         query_stream = cuStreamQuery(RawStream);
         order_after = cuStreamWaitEvent(RawStream, RawEvent, c_uint);
 
