@@ -15,7 +15,7 @@ mod value;
 
 pub use field::Field;
 pub use gpucopy_derive::*;
-pub use impls::Via;
+pub use impls::{Verbatim, Via};
 pub use link::Link;
 pub use scratch::Scratch;
 pub use traits::{Adapter, DeviceCopy};
@@ -35,6 +35,8 @@ mod error;
 mod header;
 #[cfg(feature = "runtime")]
 mod heap;
+#[cfg(feature = "runtime")]
+pub mod interop;
 #[cfg(feature = "runtime")]
 mod kernel;
 #[cfg(feature = "runtime")]

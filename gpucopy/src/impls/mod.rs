@@ -11,8 +11,10 @@ mod reference;
 mod scalar;
 mod sequence;
 mod shared;
+mod verbatim;
 
 pub use adapted::Via;
+pub use verbatim::Verbatim;
 
 /// Implements `DeviceCopy`, given the type's `Kind`.
 macro_rules! describe {

@@ -1,0 +1,165 @@
+//! Lends an uploaded value to another library's stream, and orders that stream's work with gpucopy's
+//! own at both ends.
+
+use super::argument::{MOST_BYTES, PointerArg, SliceArg, ValueArg};
+use super::raw::other_context;
+use crate::device::{Gpu, Stream};
+use crate::error::{Error, Result, short_name};
+use crate::layout::Layout;
+use crate::transfer::{OnDevice, Part, PartMut, Target, Uploaded};
+use crate::{DeviceCopy, Value};
+use std::fmt::{self, Debug, Formatter};
+use std::marker::PhantomData;
+use std::ops::Deref;
+use std::sync::Arc;
+
+/// A stream of `cust`, `cudarc` or gpucopy, or an `Arc` of one.
+pub trait AnyStream: sealed::Wrap {}
+
+pub(super) mod sealed {
+    use super::{Gpu, Result, Stream};
+
+    pub trait Wrap {
+        /// The same stream, if it is of `gpu`'s context.
+        ///
+        /// # Safety
+        ///
+        /// The result must be dropped before `self`, and no memory may be ordered on it.
+        unsafe fn wrap(&self, gpu: &Gpu) -> Result<Stream>;
+    }
+}
+
+impl<S: sealed::Wrap> AnyStream for S {}
+
+impl sealed::Wrap for Stream {
+    unsafe fn wrap(&self, gpu: &Gpu) -> Result<Stream> {
+        if self.gpu().same_device(gpu) { Ok(self.clone()) } else { Err(other_context("stream")) }
+    }
+}
+
+impl<S: sealed::Wrap> sealed::Wrap for Arc<S> {
+    unsafe fn wrap(&self, gpu: &Gpu) -> Result<Stream> {
+        // SAFETY: the caller's promise.
+        unsafe { S::wrap(self, gpu) }
+    }
+}
+
+/// An uploaded value, which kernels on one stream may read for as long as this lives.
+///
+/// What is queued on that stream runs after gpucopy's earlier work on the value. Once the loan is
+/// dropped, gpucopy's later work runs after that. The host waits at neither end.
+#[must_use]
+pub struct Loan<'a, T: ?Sized> {
+    pub(super) target: Target<'a>,
+    /// Invariant: it is live for `'a` only, so no clone outlasts the loan and no memory is ordered on it.
+    pub(super) stream: Stream,
+    value: PhantomData<fn() -> *const T>,
+}
+
+/// A [`Loan`] to kernels that may change the value.
+#[must_use]
+pub struct LoanMut<'a, T: ?Sized>(Loan<'a, T>);
+
+impl<'a, T: ?Sized> Loan<'a, T> {
+    fn new(target: Target<'a>, stream: &'a impl AnyStream) -> Result<Self> {
+        let resident = target.resident;
+        // SAFETY: the invariant of `stream`.
+        let stream = unsafe { stream.wrap(resident.gpu())? };
+        stream.join(&resident.stream())?;
+        resident.retained.before_use_on(&stream)?;
+        Ok(Loan { target, stream, value: PhantomData })
+    }
+
+    /// The argument for a `T*`: the value's address, or for a slice its first element's.
+    pub fn pointer(&self) -> PointerArg<'_> {
+        PointerArg(self.target.address.0, PhantomData)
+    }
+
+    fn end(&self) -> Result<()> {
+        let resident = self.target.resident;
+        // Another thread may move a shared value to a new stream, which then follows only what the
+        // old one held at that moment.
+        loop {
+            let ours = resident.stream();
+            ours.join(&self.stream)?;
+            if ours == resident.stream() {
+                return resident.retained.after_use_on(&self.stream);
+            }
+        }
+    }
+}
+
+impl<T> Loan<'_, [T]> {
+    /// The argument for a `gpucopy::Slice<T>`.
+    pub fn slice(&self) -> SliceArg<'_> {
+        SliceArg([self.target.address.0, self.target.len as u64], PhantomData)
+    }
+}
+
+impl<T: DeviceCopy> Loan<'_, T> {
+    /// The argument for a `T`, as it is on the device now. This waits for the stream. Only a kernel's
+    /// writes through its pointers last.
+    pub fn by_value(&self) -> Result<ValueArg<'_>> {
+        let (size, mut bytes) = (Layout::of(T::SHAPE).size, [0; MOST_BYTES]);
+        let room = bytes.get_mut(..size).ok_or_else(|| Error::Type {
+            name: short_name(T::SHAPE.name()),
+            message: format!(
+                "it takes {size} bytes, and `by_value` passes at most {MOST_BYTES}; pass it by reference, with `pointer`"
+            ),
+        })?;
+        self.stream.read(self.target.address, room)?;
+        Ok(ValueArg(bytes, PhantomData))
+    }
+}
+
+impl<T: ?Sized> Drop for Loan<'_, T> {
+    fn drop(&mut self) {
+        let ended = self.end();
+        if ended.is_err() {
+            // The value's memory may be reused next, so its kernels must be over by other means.
+            self.stream.gpu().postpone(ended.and(self.stream.wait()));
+        }
+    }
+}
+
+impl<'a, T: ?Sized> Deref for LoanMut<'a, T> {
+    type Target = Loan<'a, T>;
+
+    fn deref(&self) -> &Loan<'a, T> {
+        &self.0
+    }
+}
+
+impl<T: ?Sized> Debug for Loan<'_, T> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "Loan of {:#x} to {:?}", self.target.address, self.stream)
+    }
+}
+
+impl<T: ?Sized> Debug for LoanMut<'_, T> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+macro_rules! lend {
+    (shared: $($shared:ty),*; exclusive: $($exclusive:ty),*;) => {
+        $(impl<T: Value + ?Sized> $shared {
+            /// Lends it to another library's kernels on `stream`, which must only read it.
+            pub fn lend<'a>(&'a self, stream: &'a impl AnyStream) -> Result<Loan<'a, T>> {
+                Loan::new(Uploaded::<T>::target(self, false)?, stream)
+            }
+        })*
+        $(impl<T: Value + ?Sized> $exclusive {
+            /// Lends it to another library's kernels on `stream`, which may change it.
+            pub fn lend_mut<'a>(&'a mut self, stream: &'a impl AnyStream) -> Result<LoanMut<'a, T>> {
+                Loan::new(Uploaded::<T>::target(self, true)?, stream).map(LoanMut)
+            }
+        })*
+    };
+}
+
+lend! {
+    shared: OnDevice<T>, Part<'_, T>, PartMut<'_, T>;
+    exclusive: OnDevice<T>, PartMut<'_, T>;
+}

@@ -1,0 +1,12 @@
+//! gpucopy inside programs that use other CUDA libraries, and with other crates' types.
+
+#![allow(clippy::undocumented_unsafe_blocks, reason = "each is a launch of a kernel that is written for its test")]
+
+#[cfg(feature = "cudarc")]
+mod cudarc;
+#[cfg(feature = "cust")]
+mod cust;
+#[cfg(any(feature = "cust", feature = "cudarc"))]
+mod hosts;
+mod loans;
+mod verbatim;
