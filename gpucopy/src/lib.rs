@@ -24,6 +24,8 @@ pub use value::Value;
 #[cfg(feature = "runtime")]
 mod backend;
 #[cfg(feature = "runtime")]
+mod checking;
+#[cfg(feature = "runtime")]
 mod decode;
 #[cfg(feature = "runtime")]
 mod device;
@@ -31,6 +33,8 @@ mod device;
 mod encode;
 #[cfg(feature = "runtime")]
 mod error;
+#[cfg(feature = "runtime")]
+mod explain;
 #[cfg(feature = "runtime")]
 mod header;
 #[cfg(feature = "runtime")]
@@ -44,15 +48,20 @@ mod layout;
 #[cfg(feature = "runtime")]
 mod plan;
 #[cfg(feature = "runtime")]
+mod trace;
+#[cfg(feature = "runtime")]
 mod transfer;
 #[cfg(feature = "runtime")]
 mod walk;
+#[cfg(feature = "runtime")]
+mod watch;
 
 #[cfg(feature = "runtime")]
 pub use {
     device::*,
     encode::{Links, links},
     error::*,
+    explain::{Explanation, explain},
     header::*,
     kernel::*,
     transfer::*,

@@ -10,8 +10,9 @@ namespace detail {
 
 #if defined(GPUCOPY_CHECK) && GPUCOPY_IN_KERNEL
 
-GPUCOPY_HOST_DEVICE inline void check_index(const void* data, size_t index, size_t size) {
-    if (index >= size) fail(Fault::IndexOutOfRange, data, index, size);
+// The host finds the path from the elements, or where there are none, from the container.
+GPUCOPY_HOST_DEVICE inline void check_index(const void* container, const void* data, size_t index, size_t size) {
+    if (index >= size) fail(Fault::IndexOutOfRange, size ? data : container, index, size);
 }
 
 template <class Tag> GPUCOPY_HOST_DEVICE inline void check_variant(const void* value, Tag wanted, Tag actual) {
@@ -22,7 +23,7 @@ template <class Tag> GPUCOPY_HOST_DEVICE inline void check_variant(const void* v
 
 #else
 
-GPUCOPY_HOST_DEVICE inline void check_index(const void*, size_t, size_t) {}
+GPUCOPY_HOST_DEVICE inline void check_index(const void*, const void*, size_t, size_t) {}
 template <class Tag> GPUCOPY_HOST_DEVICE inline void check_variant(const void*, Tag, Tag) {}
 
 #endif

@@ -35,6 +35,9 @@ GPUCOPY_HOST_DEVICE GPUCOPY_NOINLINE inline void* allocate(size_t bytes, size_t 
 
 GPUCOPY_HOST_DEVICE GPUCOPY_NOINLINE inline void release(const void* pointer) {
 #if GPUCOPY_IN_KERNEL
+#ifdef GPUCOPY_CHECK
+    guards::delete_uploaded(pointer);
+#endif
     if (pointer && gpucopy_binding.heap) gpucopy_binding.heap->release(pointer);
 #else
     ::free(const_cast<void*>(pointer));

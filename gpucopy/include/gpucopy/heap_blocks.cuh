@@ -4,6 +4,7 @@
 #define GPUCOPY_HEAP_BLOCKS_CUH
 
 #include "gpucopy/fault.cuh"
+#include "gpucopy/heap_guards.cuh"
 #include "gpucopy/heap_warp.cuh"
 
 #if GPUCOPY_IN_KERNEL
@@ -73,6 +74,10 @@ struct Heap {
     // Zeroed memory, or null if there is no room.
     GPUCOPY_DEVICE char* allocate(Word bytes, Word align) {
         if (bytes > MAX_BLOCK) return nullptr;
+#ifdef GPUCOPY_CHECK
+        const Word asked = bytes;
+        bytes += guards::LEAST;
+#endif
         if (align > alignment_of(bytes)) bytes += align - GRANULE;
         unsigned size_class = class_of(bytes);
 
@@ -92,7 +97,12 @@ struct Heap {
         char* block = reuses ? take(team, size_class) : carve(team, size_class, unsigned(segment));
         // A team that stays together is one team at its next call too.
         whole.sync();
-        return block ? block + (-reinterpret_cast<uintptr_t>(block) & (align - 1)) : nullptr;
+        if (!block) return nullptr;
+        Word skip = -reinterpret_cast<uintptr_t>(block) & (align - 1);
+#ifdef GPUCOPY_CHECK
+        guards::protect(block, size_of(size_class), skip + asked);
+#endif
+        return block + skip;
     }
 
     // Does nothing with memory from elsewhere, such as an uploaded node.

@@ -21,7 +21,7 @@ template <class T> struct Slice {
     GPUCOPY_HOST_DEVICE T& back() const { return (*this)[size_ - 1]; }
 
     GPUCOPY_HOST_DEVICE T& operator[](size_t index) const {
-        detail::check_index(data_, index, size_);
+        detail::check_index(this, data_, index, size_);
         return data_[index];
     }
 

@@ -27,7 +27,7 @@ template <class T> struct Vec {
     GPUCOPY_HOST_DEVICE T& front() { return (*this)[0]; }
     GPUCOPY_HOST_DEVICE T& back() { return (*this)[size_ - 1]; }
     GPUCOPY_HOST_DEVICE T& operator[](size_t index) {
-        detail::check_index(data_, index, size_);
+        detail::check_index(this, data_, index, size_);
         return data_[index];
     }
 
@@ -37,7 +37,7 @@ template <class T> struct Vec {
     GPUCOPY_HOST_DEVICE const T& front() const { return (*this)[0]; }
     GPUCOPY_HOST_DEVICE const T& back() const { return (*this)[size_ - 1]; }
     GPUCOPY_HOST_DEVICE const T& operator[](size_t index) const {
-        detail::check_index(data_, index, size_);
+        detail::check_index(this, data_, index, size_);
         return data_[index];
     }
 
@@ -61,7 +61,7 @@ template <class T> struct Vec {
     GPUCOPY_HOST_DEVICE void clear() { size_ = 0; }
 
     GPUCOPY_HOST_DEVICE void pop_back() {
-        detail::check_index(data_, 0, size_);
+        detail::check_index(this, data_, 0, size_);
         --size_;
     }
 

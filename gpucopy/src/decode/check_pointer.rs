@@ -302,7 +302,7 @@ impl<const CAREFUL: bool> Checker<'_, CAREFUL> {
 /// # Safety
 ///
 /// `pointer` must be the device bytes of one of this kind, in the struct that its formulas read.
-pub(super) unsafe fn device_lengths(follow: &Follow, pointer: *const u8, row: usize) -> Option<(usize, usize)> {
+pub(crate) unsafe fn device_lengths(follow: &Follow, pointer: *const u8, row: usize) -> Option<(usize, usize)> {
     // SAFETY: the caller's promise.
     unsafe {
         let may_be_null = follow.optional || matches!(follow.owner, Owner::Weak(_));

@@ -15,6 +15,7 @@ mod memory;
 mod scatter;
 mod stock;
 
+pub(crate) use check_pointer::device_lengths;
 pub(crate) use memory::{Memory, Region, Source};
 
 use crate::encode::{self, Root};

@@ -4,6 +4,7 @@ use super::queue::{Check, Queue, other_device};
 use super::{DeviceAddress, Event, Gpu};
 use crate::backend::{Backend, RawStream};
 use crate::error::Result;
+use crate::trace::span;
 use std::fmt::{self, Debug, Formatter};
 use std::sync::Arc;
 
@@ -19,6 +20,7 @@ pub struct Stream {
 impl Stream {
     /// Waits for everything queued so far, and returns the first error of any of it.
     pub fn wait(&self) -> Result<()> {
+        span!(TRACE, "wait");
         // SAFETY: the queue's stream is live.
         self.waiting(|backend, stream| unsafe { backend.wait_for_stream(stream) })
     }
@@ -65,6 +67,7 @@ impl Stream {
 
     /// Queues a small copy from ordinary memory.
     pub(crate) fn write(&self, to: DeviceAddress, from: &[u8]) -> Result<()> {
+        span!(TRACE, "copy", to = "device", bytes = from.len());
         // SAFETY: the queue's stream is live.
         self.queueing(from.len(), |backend, stream| unsafe { backend.write(stream, to, from) })
     }
@@ -74,6 +77,7 @@ impl Stream {
         if to.is_empty() {
             return Ok(());
         }
+        span!(TRACE, "copy", to = "host", bytes = to.len());
         self.queue.context.check()?;
         // SAFETY: the queue's stream is live.
         self.waiting(|backend, stream| unsafe { backend.read(stream, to, from) })
@@ -81,6 +85,7 @@ impl Stream {
 
     /// Queues a copy within the device.
     pub(crate) fn copy(&self, to: DeviceAddress, from: DeviceAddress, bytes: usize) -> Result<()> {
+        span!(TRACE, "copy", to = "same device", bytes);
         // SAFETY: the queue's stream is live.
         self.queueing(bytes, |backend, stream| unsafe { backend.copy(stream, to, from, bytes) })
     }
@@ -97,6 +102,7 @@ impl Stream {
     ///
     /// The bytes at `from` must stay readable and unchanged until a wait that covers the copy returns.
     pub(crate) unsafe fn copy_from_pinned(&self, to: DeviceAddress, from: *const u8, bytes: usize) -> Result<()> {
+        span!(TRACE, "copy", to = "device", bytes);
         // SAFETY: the queue's stream is live, and the caller vouches for the host's bytes.
         self.queueing(bytes, |backend, stream| unsafe { backend.upload(stream, to, from, bytes) })
     }
@@ -107,6 +113,7 @@ impl Stream {
     ///
     /// The bytes at `to` must stay writable and unused until a wait that covers the copy returns.
     pub(crate) unsafe fn copy_to_pinned(&self, to: *mut u8, from: DeviceAddress, bytes: usize) -> Result<()> {
+        span!(TRACE, "copy", to = "host", bytes);
         // SAFETY: the queue's stream is live, and the caller vouches for the host's bytes.
         self.queueing(bytes, |backend, stream| unsafe { backend.download(stream, to, from, bytes) })
     }

@@ -18,6 +18,7 @@ pub(crate) const RUNTIME: &[(&str, &str)] = files![
     "gpucopy.cuh",
     "heap.cuh",
     "heap_blocks.cuh",
+    "heap_guards.cuh",
     "heap_warp.cuh",
     "layout.cuh",
     "map.cuh",

@@ -2,11 +2,14 @@
 //! side; the allocator is heap_blocks.cuh. It uses `device`, and knows nothing of launches.
 
 pub(crate) mod builtin;
+mod contents;
 mod control;
 mod snapshot;
 
+pub(crate) use contents::{Block, Contents};
 pub(crate) use snapshot::{HeapSnapshot, Saved};
 
+use crate::checking;
 use crate::device::{DeviceAddress, Stream};
 use crate::error::{Error, Result};
 use control::{Control, GRANULE, MAX_SEGMENTS, STATE, Segment};
@@ -127,7 +130,7 @@ impl Heap {
     /// Where a kernel on `stream` that may allocate finds the heap, which this makes if need be.
     pub(crate) fn for_allocating(&mut self, stream: &Stream) -> Result<Option<DeviceAddress>> {
         if self.segments.is_empty() {
-            self.reserve(stream, Self::DEFAULT_BYTES)?;
+            self.reserve(stream, checking::heap_for(Self::DEFAULT_BYTES))?;
         }
         self.touched = true;
         Ok(self.for_deleting())

@@ -2,6 +2,7 @@
 
 use crate::device::{Check, DeviceAddress, Mapped};
 use crate::error::{Error, Result};
+use crate::watch::Subject;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -52,13 +53,21 @@ impl Fault {
     pub(crate) fn shortage(&self) -> Option<(usize, usize)> {
         (self.cause == Cause::HeapFull).then_some((self.numbers[0] as usize, self.numbers[1] as usize))
     }
-}
 
-impl From<Fault> for Error {
-    fn from(fault: Fault) -> Self {
-        let Fault { address, numbers: [a, b], block, thread, .. } = fault;
-        let kernel = fault.kernel.to_string();
-        let (deed, remedy) = match fault.cause {
+    /// What its address stands for.
+    pub(super) fn subject(&self) -> Subject {
+        match (self.cause, self.numbers) {
+            (Cause::WrongVariant | Cause::WriteAfterDelete, _) | (Cause::IndexOutOfRange, [_, 0]) => Subject::Field,
+            _ => Subject::Block,
+        }
+    }
+
+    /// `path` leads to its address from an argument.
+    pub(super) fn into_error(self, path: Option<String>) -> Error {
+        let Fault { address, numbers: [a, b], block, thread, .. } = self;
+        let place = path.map_or_else(|| format!("{address:#x}"), |path| format!("`{path}`"));
+        let kernel = self.kernel.to_string();
+        let (deed, remedy) = match self.cause {
             Cause::HeapFull => {
                 let remedy = "call `reserve_heap` on the value with more than that, or declare the kernel \
                               `#[allocates(grow)]`";
@@ -68,26 +77,23 @@ impl From<Fault> for Error {
                 format!("has no heap, and allocated {a} bytes"),
                 "mark it `#[allocates]` in `kernels!`, with a `&mut` argument to own the memory",
             ),
-            Cause::DoubleDelete => (format!("deleted {address:#x} twice"), "delete each block once"),
+            Cause::DoubleDelete => (format!("deleted {place} twice"), "delete each block once"),
             Cause::WriteAfterDelete => (
-                format!("found that the deleted block at {address:#x} had been written to"),
+                format!("found that the deleted block at {place} had been written to"),
                 "use no pointer after its `delete`, and `update` the value to repair its heap",
             ),
             Cause::OldArchitecture => {
                 ("allocated in code built for a GPU before Volta".into(), "compile it with `-arch=sm_70` or later")
             }
             Cause::IndexOutOfRange => {
-                (format!("used index {a} of an array of {b} at {address:#x}"), "compare the index with `size()` first")
+                (format!("used index {a} of an array of {b} at {place}"), "compare the index with `size()` first")
             }
             Cause::CapacityExceeded => (
-                format!("appended element {a} to a vector with a capacity of {b}"),
+                format!("appended element {a} to a vector with a capacity of {b} at {place}"),
                 "`reserve` more in an earlier launch, or on the host with `#[device_copy(keep_capacity)]`",
             ),
             Cause::WrongVariant => (
-                format!(
-                    "read the value at {address:#x} as the variant with tag {}, but its tag is {}",
-                    a as i64, b as i64
-                ),
+                format!("read the value at {place} as the variant with tag {}, but its tag is {}", a as i64, b as i64),
                 "test the variant first",
             ),
             Cause::Unknown => {
@@ -95,6 +101,12 @@ impl From<Fault> for Error {
             }
         };
         Error::Kernel { kernel, message: format!("{deed}, in thread {thread} of block {block}; {remedy}") }
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        fault.into_error(None)
     }
 }
 

@@ -7,8 +7,10 @@ use super::grid::{Grid, Placement};
 use super::grow;
 use super::module::{Kernel, Kernels, Loaded};
 use super::monitor::{HeapAccess, Turn};
+use crate::checking;
 use crate::device::{Dimensions, Stream};
 use crate::error::{Error, Result};
+use crate::trace::span;
 use crate::transfer::Resident;
 use std::cell::Cell;
 use std::ffi::c_void;
@@ -58,6 +60,7 @@ impl Loaded {
     ) -> Result<()> {
         let kernel = &self.kernels[index];
         let dimensions = grid.dimensions(kernel.function.max_threads_per_block()).map_err(|why| kernel.refusal(why))?;
+        span!(INFO, "launch", kernel = &*kernel.name, blocks = ?dimensions.blocks, threads = ?dimensions.threads);
         self.check_devices(kernel, queue, arguments)?;
         let residents = || arguments.iter().filter_map(Argument::target).map(|target| target.resident);
         let stream = match queue {
@@ -79,6 +82,7 @@ impl Loaded {
         match kernel.declaration.allocates {
             _ if dimensions.blocks.contains(&0) => launch.start(),
             Some(allocates) if allocates.grow => grow::run(&launch, allocates.max_bytes),
+            _ if queue.is_some() && checking::is_on() => launch.queue_checked(),
             _ if queue.is_some() => {
                 launch.queue()?;
                 residents().try_for_each(|resident| resident.retained.after_use_on(stream))
@@ -137,11 +141,11 @@ impl Kernel {
 /// Invariant: the kernel is sound to run, any number of times, on the arguments as they are now;
 /// `pointers` points at the bytes of each of its parameters; and the arguments are ordered on `stream`.
 pub(super) struct Launch<'a> {
-    module: &'a Loaded,
-    kernel: &'a Kernel,
+    pub module: &'a Loaded,
+    pub kernel: &'a Kernel,
     dimensions: Dimensions,
-    stream: &'a Stream,
-    arguments: &'a [Argument<'a>],
+    pub stream: &'a Stream,
+    pub arguments: &'a [Argument<'a>],
     bytes: &'a [u8],
     pointers: &'a [*const c_void],
 }
@@ -166,6 +170,10 @@ impl Launch<'_> {
 
     /// Launches and waits.
     pub(super) fn run(&self) -> Result<Option<Fault>> {
+        if checking::is_on() { self.run_checked() } else { self.run_unchecked() }
+    }
+
+    pub(super) fn run_unchecked(&self) -> Result<Option<Fault>> {
         match &self.module.monitor {
             Some(monitor) => monitor.run(self.turn()?, || self.set_variables_and_start()),
             None => self.start().and_then(|()| self.stream.wait()).map(|()| None),
@@ -179,7 +187,7 @@ impl Launch<'_> {
         }
     }
 
-    fn turn(&self) -> Result<Turn<'_>> {
+    pub(super) fn turn(&self) -> Result<Turn<'_>> {
         let access = match self.changed().next().filter(|_| self.kernel.declaration.allocates.is_some()) {
             Some(owner) => HeapAccess { heap: owner.heap().for_allocating(self.stream)?, may_allocate: true },
             None => {
@@ -189,7 +197,7 @@ impl Launch<'_> {
         Ok(Turn { stream: self.stream, kernel: &self.kernel.name, access })
     }
 
-    fn set_variables_and_start(&self) -> Result<()> {
+    pub(super) fn set_variables_and_start(&self) -> Result<()> {
         let parameters = self.kernel.declaration.parameters;
         for ((argument, parameter), place) in self.arguments.iter().zip(parameters).zip(&self.kernel.places) {
             let Some(variable) = place.variable else { continue };

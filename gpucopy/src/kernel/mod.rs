@@ -1,7 +1,8 @@
 //! What `kernels!` expands into calls of: compiling or loading a module, and launching its kernels.
-//! It uses `device`, `header`, `heap` and `transfer`.
+//! It uses `device`, `header`, `heap`, `transfer` and `watch`.
 
 mod argument;
+mod checked;
 mod declaration;
 mod diagnosis;
 mod fault;

@@ -2,10 +2,12 @@
 
 use super::declaration::{KernelDeclaration, KernelSet, Parameter};
 use super::monitor::Monitor;
-use super::{diagnosis, fingerprint, signature};
+use super::{checked, diagnosis, fingerprint, signature};
+use crate::checking;
 use crate::device::{CompileOptions, DeviceAddress, Function, Gpu, Module};
 use crate::error::{Error, Result};
 use crate::header::{Header, LATE_PATH, RUNTIME, Types};
+use crate::trace::span;
 use std::fmt::{self, Debug, Formatter};
 use std::ops::Range;
 use std::sync::Arc;
@@ -19,6 +21,8 @@ pub(super) struct Loaded {
     pub kernels: Vec<Kernel>,
     /// Absent where launches share nothing, and so may overlap.
     pub monitor: Option<Monitor>,
+    /// Where its checked `delete` learns of uploaded blocks, if checks are on and it has them.
+    pub uploaded: Option<DeviceAddress>,
 }
 
 pub(super) struct Kernel {
@@ -39,6 +43,7 @@ pub(super) struct Place {
 impl Kernels {
     /// Compiles `source` between the generated types and the assertions.
     pub fn compile(set: &'static KernelSet, gpu: &Gpu, source: &str, options: &CompileOptions) -> Result<Self> {
+        span!(INFO, "compile", kernels = set.name);
         let types = Types::collect(&set.shapes())?;
         signature::check(set)?;
         check_parameter_bytes(set, gpu)?;
@@ -55,7 +60,7 @@ impl Kernels {
         let headers = [RUNTIME, &[(LATE_PATH, late.as_str()), diagnosis::IOSTREAM]].concat();
         let names: Vec<_> = set.kernels.iter().map(|kernel| kernel.cpp_name).collect();
         let mut options = options.clone();
-        if std::env::var_os("GPUCOPY_CHECK").is_some_and(|setting| setting == "1") {
+        if checking::is_on() {
             options = options.define("GPUCOPY_CHECK", 1);
         }
         let module = gpu.compile(&unit.concat(), &headers, &names, &options);
@@ -64,6 +69,7 @@ impl Kernels {
 
     /// Loads PTX, a CUBIN or a fatbin that was built against today's types.
     pub fn load(set: &'static KernelSet, gpu: &Gpu, code: &[u8]) -> Result<Self> {
+        span!(INFO, "load", kernels = set.name);
         let types = Types::collect(&set.shapes())?;
         signature::check(set)?;
         check_parameter_bytes(set, gpu)?;
@@ -87,7 +93,9 @@ impl Kernels {
         let allocates = set.kernels.iter().any(|kernel| kernel.allocates.is_some());
         let takes_turns = sets_variables || allocates || Monitor::is_needed_by(module)?;
         let monitor = takes_turns.then(|| Monitor::new(gpu, module)).transpose()?;
-        Ok(Self(Arc::new(Loaded { gpu: gpu.clone(), kernels, monitor })))
+        let uploaded = if checking::is_on() { module.global(checked::UPLOADED)? } else { None };
+        let uploaded = uploaded.map(|(address, _)| address);
+        Ok(Self(Arc::new(Loaded { gpu: gpu.clone(), kernels, monitor, uploaded })))
     }
 }
 

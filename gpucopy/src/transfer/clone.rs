@@ -38,7 +38,11 @@ impl<T: Value + ?Sized> OnDevice<T> {
         let pointers = incoming.decode(source, origin, name_of::<T>, |memory| decode::pointers(memory, origin))?;
 
         let twin = |segment: &Segment| {
-            Ok(Segment { zones: segment.zones.clone(), ..Segment::new(segment.size(), segment.align, stream)? })
+            Ok(Segment {
+                zones: segment.zones.clone(),
+                blocks: segment.blocks.clone(),
+                ..Segment::new(segment.size(), segment.align, stream)?
+            })
         };
         let heap = source.heap().try_clone(stream)?;
         let mut copy =

@@ -6,6 +6,7 @@ use crate::decode::{self, Failure, Memory, Origin, Region, Source};
 use crate::device::{Chunk, Event, Stream};
 use crate::error::{Error, Problem, Result};
 use crate::plan::Class;
+use crate::trace::span;
 use crate::value::Value;
 use rayon::prelude::*;
 use smallvec::SmallVec;
@@ -244,6 +245,11 @@ pub(super) struct Download<'a> {
 impl Download<'_> {
     fn run<R>(self, decode: impl FnOnce(&Memory) -> Result<R, Failure>) -> Result<R> {
         let Download { resident, origin, supply, name } = self;
+        span!(INFO, "download", value = name());
+        let decode = |memory: &Memory| {
+            span!(DEBUG, "unpack");
+            decode(memory)
+        };
         let plan = origin.program.root();
         let bytes = origin.len.unwrap_or(1) * plan.stride;
         match supply {

@@ -3,6 +3,7 @@
 
 mod clone;
 mod download;
+mod guarded;
 mod members;
 mod on_device;
 mod part;
@@ -14,6 +15,7 @@ mod shadow;
 mod upload;
 mod write;
 
+pub(crate) use guarded::Guarded;
 pub use members::Members;
 pub use on_device::OnDevice;
 pub use part::{Fields, Part, PartMut, Target, Uploaded, UploadedMut};

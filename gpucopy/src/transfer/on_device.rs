@@ -5,6 +5,7 @@ use super::name_of;
 use super::resident::{Resident, Segment, at};
 use super::upload::{Outgoing, Trust};
 use crate::DeviceCopy;
+use crate::checking;
 use crate::decode::Origin;
 use crate::device::{Gpu, Stream};
 use crate::encode::{Root, Zone};
@@ -53,8 +54,10 @@ impl Gpu {
     /// An array of zero bytes that never was on the host.
     pub fn zeroed<T: DeviceCopy>(&self, len: usize) -> Result<OnDevice<[T]>> {
         let (plan, stream) = (Program::of(T::SHAPE)?.root(), self.default_stream());
-        let size = len.saturating_mul(plan.stride).min(1 << 60);
+        let bytes = len.saturating_mul(plan.stride).min(1 << 60);
+        let size = bytes + checking::guard();
         let mut segment = Segment::new(size, plan.align, &stream)?;
+        segment.blocks = checking::is_on().then(|| std::iter::once(0..bytes).collect());
         segment.zones.extend((size > 0).then_some(Zone { plan, bytes: 0..size }));
         stream.zero(at(segment.base), size)?;
         Ok(OnDevice::new(Resident::new(self, segment, 0, Some(len), Heap::default())))
@@ -129,7 +132,7 @@ impl<T: Value + ?Sized> OnDevice<T> {
 
     /// Makes room for kernels to allocate at least `bytes` in all.
     pub fn reserve_heap(&mut self, bytes: usize) -> Result<()> {
-        self.resident.heap().reserve(&self.resident.stream(), bytes)
+        self.resident.heap().reserve(&self.resident.stream(), checking::heap_for(bytes))
     }
 
     /// The bytes that the heap has handed out, counting those that were deleted and wait for reuse.

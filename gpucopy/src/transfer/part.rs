@@ -32,6 +32,7 @@ pub struct Target<'a> {
     pub(crate) resident: &'a Resident,
     pub(crate) address: DeviceAddress,
     pub(crate) len: usize,
+    pub(crate) is_slice: bool,
 }
 
 /// What a kernel's `&T` parameter accepts: an [`OnDevice`], a [`Part`] or a [`PartMut`] of `T`. Where
@@ -82,7 +83,12 @@ impl<'a, T: Value + ?Sized> Part<'a, T> {
             if writes { shadow.forget(resident)? } else { shadow.flush(resident)? }
         }
         let len = location.len.unwrap_or(1);
-        Ok(Target { resident, address: at(if len == 0 { 0 } else { location.address }), len })
+        Ok(Target {
+            resident,
+            address: at(if len == 0 { 0 } else { location.address }),
+            len,
+            is_slice: location.len.is_some(),
+        })
     }
 
     /// The device address, for another CUDA library to read: a `CUdeviceptr`. It is 0 for an empty

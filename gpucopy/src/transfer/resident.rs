@@ -1,7 +1,9 @@
 //! An uploaded value with its type erased: the memory that it owns.
 
+use super::guarded::Blocks;
 use super::retained::Retained;
 use super::shadow::Shadow;
+use crate::checking;
 use crate::decode::Region;
 use crate::device::{Allocation, DeviceAddress, Gpu, Stream};
 use crate::encode::Zone;
@@ -19,13 +21,15 @@ pub(super) struct Segment {
     pub base: usize,
     pub align: usize,
     pub zones: SmallVec<[Zone; 4]>,
+    pub blocks: Blocks,
 }
 
 impl Segment {
     pub fn new(size: usize, align: usize, stream: &Stream) -> Result<Self> {
-        let allocation = stream.gpu().allocate(size.max(1) + align.saturating_sub(ALLOCATION_ALIGN), stream)?;
-        let base = (allocation.address().0 as usize).next_multiple_of(align);
-        Ok(Segment { allocation, base, align, zones: SmallVec::new() })
+        let lead = checking::lead();
+        let allocation = stream.gpu().allocate(lead + size.max(1) + align.saturating_sub(ALLOCATION_ALIGN), stream)?;
+        let base = (allocation.address().0 as usize + lead).next_multiple_of(align);
+        Ok(Segment { allocation, base, align, zones: SmallVec::new(), blocks: None })
     }
 
     pub fn fits(&self, size: usize, align: usize) -> bool {

@@ -1,12 +1,15 @@
 //! Sends an image to the device, through staging chunks and on every thread.
 
+use super::guarded::blocks_of;
 use super::resident::{Resident, Segment, at};
 use super::shadow::Shadow;
+use crate::checking;
 use crate::device::{Staging, Stream};
 use crate::encode::{self, Image, Load, Options, Packer, Root};
 use crate::error::{Error, Problem, Result};
 use crate::heap::Heap;
 use crate::plan::Program;
+use crate::trace::{self, span};
 use rayon::prelude::*;
 use std::mem::MaybeUninit;
 use std::ops::Range;
@@ -56,8 +59,10 @@ impl Outgoing<'_> {
             is_pinned: Some(&|start, len| gpu.is_pinned(start, len)),
             // SAFETY: the walk gives a valid handle with its own description, and `gpu` holds the context.
             refusal_of: Some(&|buffer, handle| unsafe { (buffer.refusal)(handle, gpu.cuda_context()) }),
-            ..Options::default()
+            survey: checking::is_on(),
+            guard: checking::guard(),
         };
+        span!(DEBUG, "measure");
         // SAFETY: the caller's promise.
         unsafe { encode::measure(self.root, &options) }.map_err(|fault| fault.of_upload((self.name)()))
     }
@@ -68,6 +73,7 @@ impl Resident {
     ///
     /// That of [`Outgoing::measure`], for this call.
     pub(super) unsafe fn upload(value: &Outgoing, stream: &Stream) -> Result<Self> {
+        span!(INFO, "upload", value = (value.name)());
         // SAFETY: the caller's promise.
         let mut image = unsafe { value.measure(stream)? };
         let segment = Segment::new(image.size, image.align, stream)?;
@@ -80,6 +86,7 @@ impl Resident {
     ///
     /// That of [`Outgoing::measure`], for this call.
     pub(super) unsafe fn update(&mut self, value: &Outgoing) -> Result<()> {
+        span!(INFO, "update", value = (value.name)());
         let stream = self.stream();
         // SAFETY: the caller's promise.
         let mut image = unsafe { value.measure(&stream)? };
@@ -105,6 +112,7 @@ impl Resident {
 
     fn receive(&mut self, image: &mut Image, stream: &Stream) -> Result<()> {
         (self.image.zones, self.image.align) = (image.zones.clone(), image.align);
+        self.image.blocks = blocks_of(image);
         self.retained.take_from(image, stream.gpu());
         send(image, self.image.base, image.size, stream)
     }
@@ -124,7 +132,7 @@ pub(super) fn send(image: &Image, base: usize, size: usize, stream: &Stream) -> 
     // SAFETY: loads go to other threads only if the value is `Sync`.
     let send = |load: &Load| unsafe { send_load(&packer, load, base, size, stream) };
     if packer.is_sync() && loads.len() > 2 {
-        loads.par_iter().with_max_len(2).try_for_each(send)?;
+        loads.par_iter().with_max_len(2).try_for_each(&trace::inherit(send))?;
     } else {
         loads.iter().try_for_each(send)?;
     }
@@ -146,6 +154,7 @@ pub(super) fn send(image: &Image, base: usize, size: usize, stream: &Stream) -> 
 unsafe fn send_load(packer: &Packer, load: &Load, base: usize, size: usize, stream: &Stream) -> Result<()> {
     // SAFETY: each branch gives `load.bytes` of room, and the caller vouches for the thread.
     let fill = |out: *mut u8| {
+        span!(DEBUG, "pack", bytes = load.bytes);
         unsafe { packer.fill(load, out) }.into_iter().map(|copy| {
             let len = copy.from.len().min(size.saturating_sub(copy.to));
             (copy.from.start..copy.from.start + len, base + copy.to)

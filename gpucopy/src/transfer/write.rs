@@ -1,6 +1,7 @@
 //! Changes one part of an uploaded value.
 
 use super::download::{Ahead, Incoming};
+use super::guarded::blocks_of;
 use super::on_device::outgoing;
 use super::part::{require_disjoint, require_own_form, within};
 use super::path::{Location, Lost};
@@ -13,6 +14,7 @@ use crate::error::{Error, Problem, Result};
 use crate::layout::Layout;
 use crate::plan::Program;
 use crate::shape::{Form, Kind, Owner, Pointer, Sequence};
+use crate::trace::span;
 use crate::value::Value;
 use crate::{DeviceCopy, Field, Scratch};
 
@@ -83,6 +85,7 @@ impl Resident {
     ///
     /// That of [`Outgoing::measure`], for this call. The value must be of the location's type and length.
     unsafe fn write(&mut self, location: Location, value: &Outgoing) -> Result<()> {
+        span!(INFO, "write", value = (value.name)());
         let (stream, plan, bytes) = (self.stream(), value.root.program.root(), location.bytes());
         // SAFETY: the caller's promise; the elements of a container are valid too.
         unsafe {
@@ -112,6 +115,7 @@ impl Resident {
         }
         let mut annex = Segment::new(image.size, image.align, &stream)?;
         annex.zones = image.zones.clone();
+        annex.blocks = blocks_of(&mut image);
         send(&image, annex.base, image.size, &stream)?;
         self.shadow().forget(self)?;
         stream.copy(at(location.address), at(annex.base + image.root()), bytes)?;
