@@ -1,0 +1,9 @@
+//! The tools for seeing what happens: `explain`, tracing spans, and `GPUCOPY_CHECK`.
+
+mod checked;
+#[path = "../device/child.rs"]
+mod child;
+mod correct_kernels;
+mod explain;
+mod kernel_bugs;
+mod spans;
