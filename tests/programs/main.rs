@@ -10,6 +10,7 @@ mod linked_lists;
 mod list_classes;
 mod screen;
 mod vertex_field;
+mod word_index;
 mod x_t;
 
 use gpucopy::Gpu;
