@@ -50,6 +50,8 @@ mod plan;
 #[cfg(feature = "runtime")]
 mod trace;
 #[cfg(feature = "runtime")]
+mod stamp;
+#[cfg(feature = "runtime")]
 mod transfer;
 #[cfg(feature = "runtime")]
 mod walk;

@@ -29,6 +29,7 @@ enum class Fault : uint32_t {
     IndexOutOfRange,   // index, size
     CapacityExceeded,  // index, capacity
     WrongVariant,      // wanted tag, actual tag
+    Panic,             // only in Rust; see mirror/fault.rs
 };
 
 namespace detail {

@@ -17,6 +17,7 @@ pub(crate) enum Cause {
     IndexOutOfRange,
     CapacityExceeded,
     WrongVariant,
+    Panic,
     /// A number that fault.cuh does not have.
     Unknown,
 }
@@ -32,6 +33,7 @@ impl Cause {
             6 => Self::IndexOutOfRange,
             7 => Self::CapacityExceeded,
             8 => Self::WrongVariant,
+            9 => Self::Panic,
             _ => Self::Unknown,
         }
     }
@@ -96,6 +98,15 @@ impl Fault {
                 format!("read the value at {place} as the variant with tag {}, but its tag is {}", a as i64, b as i64),
                 "test the variant first",
             ),
+            Cause::Panic => {
+                let tail = [address.0, a].map(u64::to_be_bytes);
+                let file = String::from_utf8_lossy(tail.as_flattened());
+                let file = if file.starts_with('\0') { file.replace('\0', "") } else { format!("...{file}") };
+                (
+                    format!("panicked at {file}:{}:{}", b >> 32, b as u32),
+                    "a kernel cannot unwind, so test for that first",
+                )
+            }
             Cause::Unknown => {
                 ("reported a fault that has no name".into(), "rebuild the module with this version's header")
             }

@@ -1,7 +1,7 @@
 //! Tells whether a module that was built ahead of time agrees with today's types and declarations.
 
 use super::declaration::{KernelDeclaration, KernelSet};
-use super::signature;
+use super::{signature, stamps};
 use crate::device::{Gpu, Module};
 use crate::error::{Error, Result};
 use crate::header::{Fingerprint, Types, hash};
@@ -29,6 +29,9 @@ pub(super) fn definitions(set: &KernelSet, types: &Types) -> String {
 }
 
 pub(super) fn verify(set: &KernelSet, types: &Types, gpu: &Gpu, module: &Module) -> Result<()> {
+    if stamps::is_rust(module)? {
+        return stamps::verify_module(set, gpu, module);
+    }
     let read = |fingerprint: &Fingerprint| -> Result<Option<u64>> {
         let Some((address, 8)) = module.global(&fingerprint.symbol)? else { return Ok(None) };
         let mut bytes = [0; 8];

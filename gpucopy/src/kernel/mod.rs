@@ -13,6 +13,7 @@ mod launch;
 mod module;
 pub(crate) mod monitor;
 mod signature;
+mod stamps;
 
 pub use argument::{ByValue, Slice};
 pub use grid::{Extent, Grid, Placement};
@@ -22,4 +23,6 @@ pub mod private {
     pub use super::argument::Argument as KernelArgument;
     pub use super::declaration::{Allocates, KernelDeclaration, KernelSet, Parameter, Passing};
     pub use super::module::Kernels;
+    #[cfg(feature = "testing")]
+    pub use super::stamps::verify as verify_stamps;
 }

@@ -57,7 +57,7 @@ struct Slot {
 impl Monitor {
     /// Whether any kernel of `module` can allocate, delete or report a fault.
     pub(crate) fn is_needed_by(module: &Module) -> Result<bool> {
-        Ok(module.global(FALLIBLE)?.is_some())
+        Ok(module.global(FALLIBLE)?.is_some() || super::stamps::is_rust(module)?)
     }
 
     pub(crate) fn new(gpu: &Gpu, module: &Module) -> Result<Self> {
