@@ -1,6 +1,7 @@
 //! Deep-copies Rust values to a CUDA GPU and back.
 
 #![cfg_attr(not(feature = "std"), no_std)]
+#![cfg_attr(target_arch = "nvptx64", feature(asm_experimental_arch))]
 
 extern crate alloc;
 extern crate self as gpucopy;
@@ -20,6 +21,29 @@ pub use link::Link;
 pub use scratch::Scratch;
 pub use traits::{Adapter, DeviceCopy};
 pub use value::Value;
+
+#[cfg(any(feature = "mirror", target_arch = "nvptx64"))]
+pub mod mirror;
+#[cfg(any(feature = "runtime", feature = "mirror", target_arch = "nvptx64"))]
+mod stamp;
+#[cfg(any(feature = "mirror", target_arch = "nvptx64"))]
+pub use mirror::{Mirror, Mirrored};
+
+/// Keeps what `#[derive(Mirrored)]` emits, in a build that has mirrors.
+#[cfg(any(feature = "mirror", target_arch = "nvptx64"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __if_mirrored {
+    ($($item:tt)*) => { $($item)* };
+}
+
+/// Drops what `#[derive(Mirrored)]` emits, in a build that has no mirrors.
+#[cfg(not(any(feature = "mirror", target_arch = "nvptx64")))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __if_mirrored {
+    ($($item:tt)*) => {};
+}
 
 #[cfg(feature = "runtime")]
 mod backend;
@@ -50,8 +74,6 @@ mod plan;
 #[cfg(feature = "runtime")]
 mod trace;
 #[cfg(feature = "runtime")]
-mod stamp;
-#[cfg(feature = "runtime")]
 mod transfer;
 #[cfg(feature = "runtime")]
 mod walk;
@@ -75,6 +97,8 @@ pub mod __private {
     pub use crate::field::Step;
     #[cfg(feature = "runtime")]
     pub use crate::kernel::private::*;
+    #[cfg(any(feature = "mirror", target_arch = "nvptx64"))]
+    pub use crate::mirror::private as mirror;
     pub use crate::shape::*;
     pub use crate::traits::{InPlace, With, shape_of, shape_with};
 }

@@ -7,6 +7,7 @@
 mod declaration;
 mod field;
 mod length;
+pub(crate) mod mirror;
 mod remote;
 mod variants;
 

@@ -1,5 +1,6 @@
 // The allocator. New blocks come off the top of a segment, which the host has zeroed; deleted ones
-// wait in a pool for their size class. heap/control.rs writes the same structures.
+// wait in a pool for their size class. heap/control.rs writes the same structures, and
+// mirror/heap.rs cuts blocks in the same way.
 #ifndef GPUCOPY_HEAP_BLOCKS_CUH
 #define GPUCOPY_HEAP_BLOCKS_CUH
 
