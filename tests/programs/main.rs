@@ -8,6 +8,7 @@ mod child;
 mod foo_array;
 mod linked_lists;
 mod list_classes;
+mod ray_tracer;
 mod screen;
 mod vertex_field;
 mod word_index;
