@@ -1,1 +1,20 @@
-//! Runs the examples in the README and the manual as doctests.
+//! Runs the examples in the README and the manual as doctests. CI fails if a page is missing here.
+
+#![cfg(doctest)]
+
+macro_rules! pages {
+    ($($name:ident = $path:literal,)*) => {$(
+        #[doc = include_str!(concat!("../", $path))]
+        mod $name {}
+    )*};
+}
+
+pages! {
+    attributes = "docs/attributes.md",
+    debugging = "docs/debugging.md",
+    emulator = "docs/emulator.md",
+    heap = "docs/heap.md",
+    kernels = "docs/kernels.md",
+    rust_kernels = "docs/rust-kernels.md",
+    types = "docs/types.md",
+}

@@ -16,14 +16,16 @@
 //! ```
 
 mod ledger;
+mod sources;
 mod watched;
 
 pub use ledger::{Call, Counts, Live};
+pub(super) use sources::also_compile_for_cuda;
 
 use super::context::Context;
 use super::{DeviceAddress, Gpu, lock, selection};
 use crate::backend::emulator::Emulator;
-use crate::backend::{Backend, Program, RawStream, nvrtc};
+use crate::backend::{Backend, RawStream};
 use crate::error::{Error, Result};
 use ledger::{Ledger, Resource};
 use std::sync::{Arc, Mutex};
@@ -139,13 +141,4 @@ impl Probe {
         }
         access()
     }
-}
-
-/// With `GPUCOPY_TEST_NVRTC` set, every source that compiles must do so under NVRTC too. That finds,
-/// on a machine with no GPU, what only the emulator accepts.
-pub(super) fn also_compile_for_cuda(program: &Program<'_>) -> Result<()> {
-    if std::env::var_os("GPUCOPY_TEST_NVRTC").is_some_and(|setting| !setting.is_empty()) {
-        nvrtc::compile(program, nvrtc::Target { architecture: 90, driver: nvrtc::Version(13, 0) })?;
-    }
-    Ok(())
 }

@@ -1,0 +1,46 @@
+#!/usr/bin/env bash
+# Uses gpucopy as a newcomer does: makes a project outside the checkout, adds the dependency, and runs
+# the linked lists in it.
+#
+# Usage: scripts/new-project.sh packaged   from what `cargo package` makes of both crates
+#        scripts/new-project.sh git        from a local git URL
+set -euo pipefail
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$root/target}
+version=$(sed -n 's/^version = "\(.*\)"$/\1/p' "$root/Cargo.toml")
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+case ${1:-} in
+    packaged)
+        (cd "$root" && cargo package --allow-dirty --package gpucopy-derive --package gpucopy)
+        manifest="gpucopy = \"$version\""$'\n\n[patch.crates-io]'
+        for crate in gpucopy gpucopy-derive; do
+            # Fresh times, since cargo goes by them and an archive's are always the same.
+            tar -xzmf "$CARGO_TARGET_DIR/package/$crate-$version.crate" -C "$work"
+            for file in LICENSE-APACHE LICENSE-MIT README.md; do
+                cmp "$root/$file" "$work/$crate-$version/$file"
+            done
+            manifest+=$'\n'"$crate = { path = \"../$crate-$version\" }"
+        done
+        ;;
+    git)
+        manifest="gpucopy = { git = \"file://$root\", rev = \"$(git -C "$root" rev-parse HEAD)\" }"
+        ;;
+    *)
+        sed -n '2,/^set/s/^# \?//p' "${BASH_SOURCE[0]}" >&2
+        exit 2
+        ;;
+esac
+
+cd "$work"
+cargo new --quiet --vcs none lists
+cd lists
+echo "$manifest" >>Cargo.toml
+mkdir kernels
+cp "$root/kernels/linked_lists.cu" kernels/
+cp "$root/examples/linked_lists.rs" src/main.rs
+cargo run | tee "$work/output"
+
+lists=$(grep -cxF -f <(printf 'list %d: (1, 1) -> (1, 1) -> (1, 1) -> (1, 1)\n' {0..9}) "$work/output" || true)
+[ "$lists" = 10 ] || { echo "only $lists of the 10 lists came back with their four nodes" >&2; exit 1; }
