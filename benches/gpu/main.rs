@@ -1,0 +1,17 @@
+//! gpucopy against the usual way with `cust`, against code flattened by hand, and against the bare
+//! link, in one run on a GPU. Every result that is timed is checked.
+//!
+//! `cargo bench --features cust --bench gpu -- [GROUP…] [--chart=FILE.svg]`
+
+#[cfg(feature = "cust")]
+mod run;
+
+#[cfg(feature = "cust")]
+fn main() {
+    run::all();
+}
+
+#[cfg(not(feature = "cust"))]
+fn main() {
+    eprintln!("NOT RUN: the GPU benchmark compares with `cust`, so it needs a GPU and `--features cust`");
+}

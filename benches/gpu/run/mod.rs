@@ -1,0 +1,60 @@
+//! The groups of the benchmark.
+
+mod arrays;
+mod bare;
+mod by_hand;
+mod heap;
+mod loops;
+#[path = "../../shared/race.rs"]
+mod race;
+mod report;
+mod scaling;
+mod structures;
+#[path = "../../shared/values.rs"]
+mod values;
+
+use bare::Bare;
+use gpucopy::Gpu;
+use report::Report;
+
+struct Bench {
+    gpu: Gpu,
+    bare: Bare,
+    report: Report,
+}
+
+pub fn all() {
+    if std::env::args().any(|argument| argument == loops::FIRST_UPLOAD) {
+        return loops::first_upload_child();
+    }
+    let mut report = Report::default();
+    if race::is_wanted("first-upload") {
+        loops::first_upload(&mut report);
+    }
+    let gpu = Gpu::cuda(0).expect("the benchmark needs a GPU");
+    let mut bench = Bench { bare: Bare::new(), gpu, report };
+    let groups: [(&str, fn(&mut Bench)); 14] = [
+        ("array", arrays::one_large),
+        ("member", arrays::one_member),
+        ("rows", structures::rows),
+        ("per-pointer", structures::per_pointer),
+        ("strings", structures::strings),
+        ("chain", structures::chains),
+        ("tree", structures::trees),
+        ("forest", structures::forests),
+        ("x_t", loops::x_t),
+        ("steps", loops::steps),
+        ("pipeline", loops::pipeline),
+        ("built-in-heap", heap::against_built_in),
+        ("built-lists", heap::built_lists),
+        ("scaling", scaling::rows_and_chains),
+    ];
+    for (_, group) in groups.into_iter().filter(|(name, _)| race::is_wanted(name)) {
+        group(&mut bench);
+    }
+    let title = format!("{}, {} host threads", bench.gpu, rayon::current_num_threads());
+    bench.report.print(&title);
+    if let Some(path) = std::env::args().find_map(|argument| Some(argument.strip_prefix("--chart=")?.to_owned())) {
+        std::fs::write(&path, bench.report.chart(&title)).expect("the chart's folder must exist");
+    }
+}

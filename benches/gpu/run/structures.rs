@@ -1,0 +1,113 @@
+//! Values with many pointers: up, down into the old value, and down into a new one.
+
+use super::Bench;
+use super::bare::Bare;
+use super::by_hand::ByHand;
+use super::race::{race, timed};
+use super::report::{BY_HAND, Bar};
+use super::values::{self, Order, Sample};
+use cust::memory::DeviceBuffer;
+use gpucopy::Gpu;
+use std::time::Duration;
+
+const PHASES: [&str; 3] = ["up", "`download_into`", "`download`"];
+const MILLION: usize = 1 << 20;
+
+pub fn with_gpucopy<T: Sample>(gpu: &Gpu, value: &T, old: &mut T) -> [Duration; 3] {
+    let (up, on_device) =
+        timed(|| gpu.upload(value).and_then(|on_device| on_device.wait().map(|()| on_device)).unwrap());
+    old.spoil();
+    let (into, ()) = timed(|| on_device.download_into(old).unwrap());
+    assert!(old == value);
+    let (down, new) = timed(|| on_device.download().unwrap());
+    assert!(new == *value);
+    [up, into, down]
+}
+
+fn by_hand<T: Sample + ByHand>(bare: &Bare, value: &T, old: &mut T) -> [Duration; 3] {
+    let (up, bytes) = timed(|| value.up(bare));
+    old.spoil();
+    let (into, ()) = timed(|| old.down_into(bare, bytes));
+    assert!(old == value);
+    let (down, new) = timed(|| value.down(bare, bytes));
+    assert!(new == *value);
+    [up, into, down]
+}
+
+/// `make` is called twice, so that the old value lies in memory as the first does.
+fn compare<T: Sample + ByHand>(
+    bench: &mut Bench,
+    name: &str,
+    bar: f64,
+    rounds: usize,
+    make: impl Fn() -> T,
+) -> [Duration; 3] {
+    let (value, old) = (make(), std::cell::RefCell::new(make()));
+    let [ours, hand] = race(
+        rounds,
+        [&mut || with_gpucopy(&bench.gpu, &value, &mut old.borrow_mut()), &mut || {
+            by_hand(&bench.bare, &value, &mut old.borrow_mut())
+        }],
+    );
+    for (phase, (ours, hand)) in PHASES.iter().zip(ours.into_iter().zip(hand)) {
+        bench.report.add(format!("{name}, {phase}"), ours, BY_HAND, hand, Bar::AtMost(bar));
+    }
+    ours
+}
+
+fn short_rows() -> Vec<Vec<f32>> {
+    values::rows(MILLION, |_| 16)
+}
+
+pub fn rows(bench: &mut Bench) {
+    const NAME: &str = "2^20 rows of 16 `f32`";
+    let ours = compare(bench, NAME, 1.1, 11, short_rows);
+    let (bare, value, mut old) = (&bench.bare, short_rows(), short_rows());
+    let bytes = bench.gpu.upload(&value).unwrap().device_bytes();
+    let [link] = race(5, [&mut || bare.link(bytes)]);
+    let one_thread = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+    one_thread.broadcast(|_| cust::context::CurrentContext::set_current(&bare.context).unwrap());
+    let [hand] = race(3, [&mut || one_thread.install(|| by_hand(bare, &value, &mut old))]);
+    for phase in 0..2 {
+        let work = format!("{NAME}, {}", PHASES[phase]);
+        bench.report.add(&work, ours[phase], "by hand, 1 thread", hand[phase], Bar::AtMost(1.5));
+        bench.report.add(&work, ours[phase], "link", link[phase], Bar::None);
+    }
+    compare(bench, "2^16 rows of 0 to 4,096 `f32`", 1.1, 5, || values::rows(1 << 16, |rng| rng.usize(..=4096)));
+}
+
+/// The usual way takes so long that it runs once.
+pub fn per_pointer(bench: &mut Bench) {
+    use cust::memory::CopyDestination;
+    let (value, mut old) = (short_rows(), short_rows());
+    let [ours] = race(7, [&mut || with_gpucopy(&bench.gpu, &value, &mut old)]);
+    let (up, (rows, _table)) = timed(|| {
+        let rows: Vec<_> = value.iter().map(|row| DeviceBuffer::from_slice(row).unwrap()).collect();
+        let table: Vec<_> = rows.iter().map(|row| [row.as_device_ptr().as_raw(), row.len() as u64]).collect();
+        (rows, DeviceBuffer::from_slice(&table).unwrap())
+    });
+    old.spoil();
+    let (into, ()) = timed(|| rows.iter().zip(&mut old).for_each(|(row, old)| row.copy_to(old).unwrap()));
+    assert!(old == value);
+    bench.report.add("2^20 rows of 16 `f32`, up", ours[0], "per pointer", up, Bar::Faster(1000.0));
+    bench.report.add("2^20 rows of 16 `f32`, `download_into`", ours[1], "per pointer", into, Bar::Faster(100.0));
+}
+
+pub fn strings(bench: &mut Bench) {
+    compare(bench, "10^6 strings of 4 to 24 bytes", 1.1, 11, || values::strings(1_000_000));
+}
+
+pub fn chains(bench: &mut Bench) {
+    compare(bench, "Chain of 2^20 nodes", 1.25, 9, || values::chain(MILLION, Order::AsWalked));
+    compare(bench, "The chain, shuffled", 1.25, 3, || values::chain(MILLION, Order::Shuffled));
+}
+
+pub fn trees(bench: &mut Bench) {
+    compare(bench, "Tree of 2^20 nodes", 1.25, 11, || values::tree(MILLION, Order::AsWalked));
+    compare(bench, "The tree, shuffled", 1.25, 7, || values::tree(MILLION, Order::Shuffled));
+}
+
+pub fn forests(bench: &mut Bench) {
+    compare(bench, "2^16 lists of 16 nodes", 1.25, 11, || values::lists(1 << 16, 16));
+    compare(bench, "Four levels of structs with arrays", 1.25, 11, values::branches);
+}

@@ -1,0 +1,33 @@
+//! Times contenders against each other.
+
+use std::time::{Duration, Instant};
+
+pub fn timed<R>(work: impl FnOnce() -> R) -> (Duration, R) {
+    let start = Instant::now();
+    let result = work();
+    (start.elapsed(), result)
+}
+
+/// Runs its work once, checks the results, and returns `N` times.
+pub type Contender<'a, const N: usize> = &'a mut dyn FnMut() -> [Duration; N];
+
+/// The median times of each contender. They take turns, so that they share the machine's moods, and
+/// each first runs twice untimed.
+pub fn race<const C: usize, const N: usize>(rounds: usize, mut contenders: [Contender<N>; C]) -> [[Duration; N]; C] {
+    let all: Vec<_> = (0..rounds + 2).map(|_| contenders.each_mut().map(|run| run())).collect();
+    std::array::from_fn(|contender| {
+        std::array::from_fn(|phase| median(all[2..].iter().map(|round| round[contender][phase])))
+    })
+}
+
+pub fn median(times: impl Iterator<Item = Duration>) -> Duration {
+    let mut times: Vec<_> = times.collect();
+    times.sort();
+    times[times.len() / 2]
+}
+
+/// Whether the command line asks for this group: it names no group, or a part of this one's name.
+pub fn is_wanted(group: &str) -> bool {
+    let mut names = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).peekable();
+    names.peek().is_none() || names.any(|name| group.contains(&name))
+}
