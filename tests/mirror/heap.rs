@@ -104,7 +104,7 @@ fn rust_and_cpp_leave_the_same_blocks_marks_and_tops() {
 fn cpp_deletes_and_reuses_the_blocks_of_rust_in_every_segment() {
     let mut bench = Bench::new(&requests(), 1 << 20);
     // A heap that has been used grows by a segment.
-    bench.in_rust(Grid::new(1, 1), |_| _ = mirror::Box::new(0u8)).unwrap();
+    bench.in_rust(Grid::new(1, 1), |_| _ = mirror::MirrorBox::new(0u8)).unwrap();
     bench.record.reserve_heap(8 << 20).unwrap();
     bench.allocate_in_rust().unwrap();
     let used = bench.record.heap_used().unwrap();
@@ -129,7 +129,7 @@ fn a_full_heap_is_the_same_error_in_both() {
 #[test]
 fn threads_that_fill_the_heap_together_get_a_block_each() {
     let mut bench = Bench::new(&[], 1 << 20);
-    let result = bench.in_rust(Grid::new(64, 32), |_| _ = mirror::Box::new([1u8; 640]));
+    let result = bench.in_rust(Grid::new(64, 32), |_| _ = mirror::MirrorBox::new([1u8; 640]));
     assert!(matches!(result, Err(Error::HeapFull { .. })), "{result:?}");
     let record = bench.inspected();
     assert_eq!((record.marks.len(), record.tops[0]), ((1 << 20) / 640, (1 << 20) / 640 * 640));
@@ -141,7 +141,7 @@ fn a_kernel_that_is_not_marked_cannot_allocate() {
     let result = in_kernel(
         // SAFETY: the numbers are those of `in_kernel`.
         |function, closure| unsafe { heaps.call_unmarked(Grid::new(1, 1), function, closure, &record) },
-        |_: *const Mirror<Record>| _ = mirror::Box::new(0u64),
+        |_: *const Mirror<Record>| _ = mirror::MirrorBox::new(0u64),
     );
     let error = result.unwrap_err().to_string();
     assert!(error.contains("allocated 8 bytes") && error.contains("#[allocates]"), "{error}");

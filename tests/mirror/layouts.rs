@@ -103,12 +103,12 @@ fn attributes_shape_the_mirror_as_they_do_the_upload() {
 fn download_follows_what_a_mirror_changed_and_allocated() {
     let zoo = after(|zoo| {
         let points = (0..100).map(|n| (n, -i64::from(n)).into()).collect();
-        let next = zoo.shapes.pop().map(mirror::Box::new);
+        let next = zoo.shapes.pop().map(mirror::MirrorBox::new);
         zoo.shapes[0] = Mirror::<Shape>::Path { closed: false, points, next };
         zoo.shapes.push(Mirror::<Shape>::Circle(1, 2.0));
         zoo.wide = Mirror::<Wide>::Near;
         zoo.aligned[0] = zoo.aligned[1];
-        zoo.options.absent = zoo.options.boxed.take().map(mirror::Box::into_inner).map(mirror::Box::new);
+        zoo.options.absent = zoo.options.boxed.take().map(mirror::MirrorBox::into_inner).map(mirror::MirrorBox::new);
         zoo.options.nested = None.into();
         zoo.options.text.as_mut().unwrap().extend(*b" and more");
         zoo.sequences.boxed = (1..4).collect();

@@ -136,7 +136,7 @@ impl<'a> Twin<'a> {
                     #members
                     __g::Some(__stamp)
                 };
-                type Left = __m::Both<#tree, __m::Nothing>;
+                type Left = #tree;
                 type Right = __m::Nothing;
             }
 
@@ -238,7 +238,7 @@ impl<'a> Twin<'a> {
         if attrs.opaque.is_some() {
             mirror = quote!(::core::mem::MaybeUninit<#mirror>);
         }
-        // Every use has one place, so that the compiler says once that a type has no mirror.
+        // So that the first error about a type with no mirror points at the field.
         types::shown_at(types::replace_self(mirror, &self.host), ty.span())
     }
 }

@@ -195,3 +195,35 @@ fn with_field(stamp: Stamp, field: &Field, offset: usize) -> Stamp {
     };
     stamp.member(field.name, offset, ty)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::device::CompileOptions;
+    use crate::header::Types;
+    use crate::kernel::{fingerprint, monitor::Monitor};
+
+    /// The emulator loads no PTX, so C++ defines the variables here. tests/mirror has real stamps.
+    #[test]
+    fn a_module_with_the_version_variable_is_monitored_and_checked_by_its_stamps() {
+        const STEP: KernelDeclaration =
+            KernelDeclaration { name: "step", cpp_name: "step", parameters: &[], allocates: None };
+        let source = format!(
+            "#include \"gpucopy/config.cuh\"\nextern \"C\" {{ GPUCOPY_MODULE_GLOBAL uint64_t {VERSION} = {}ull;\n\
+             GPUCOPY_MODULE_GLOBAL uint64_t gpucopy_rust_kernel_step = {}ull; }}",
+            Stamp::VERSION.0,
+            Stamp::KERNEL.0
+        );
+        let gpu = Gpu::auto().unwrap();
+        let module = gpu.compile(&source, crate::header::RUNTIME, &[], &CompileOptions::new()).unwrap();
+        assert!(Monitor::is_needed_by(&module).unwrap());
+
+        let verify = |kernels| {
+            let set = KernelSet { name: "Kernels", kernels };
+            fingerprint::verify(&set, &Types::collect(&[]).unwrap(), &gpu, &module)
+        };
+        verify(&[STEP]).unwrap();
+        let error = verify(&[KernelDeclaration { cpp_name: "other", ..STEP }]).unwrap_err().to_string();
+        assert!(error.contains("no fingerprint of kernel `other`; define it with"), "{error}");
+    }
+}

@@ -1,6 +1,6 @@
 //! The mirrors that are an address and a length.
 
-use super::Vec;
+use super::MirrorVec;
 use super::described::{Described, described};
 use super::fault::{Fault, fail};
 use crate::stamp::Wrapper;
@@ -82,7 +82,7 @@ impl<'a, T> IntoIterator for &'a Slice<T> {
     }
 }
 
-/// What `Array` and `Vec` have in common, given the member that is their `Slice`.
+/// What `Array` and `MirrorVec` have in common, given the member that is their `Slice`.
 macro_rules! owned_elements {
     ($owner:ident, $slice:tt) => {
         impl<T> $owner<T> {
@@ -139,7 +139,7 @@ macro_rules! owned_elements {
 }
 
 owned_elements!(Array, 0);
-owned_elements!(Vec, filled);
+owned_elements!(MirrorVec, filled);
 
 impl<T> Default for Array<T> {
     fn default() -> Self {
@@ -147,15 +147,15 @@ impl<T> Default for Array<T> {
     }
 }
 
-/// It allocates, as a [`Vec`] does.
+/// It allocates, as a [`MirrorVec`] does.
 impl<T> FromIterator<T> for Array<T> {
     fn from_iter<I: IntoIterator<Item = T>>(values: I) -> Self {
-        Array(Vec::from_iter(values).filled)
+        Array(MirrorVec::from_iter(values).filled)
     }
 }
 
 described! {
     [T: Described] Slice<T> => T::NAME.inside(Wrapper::Slice), T;
     [T: Described] Array<T> => T::NAME.inside(Wrapper::Array), T;
-    [T: Described] Vec<T> => T::NAME.inside(Wrapper::Vec), T;
+    [T: Described] MirrorVec<T> => T::NAME.inside(Wrapper::Vec), T;
 }

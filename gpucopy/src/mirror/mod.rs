@@ -22,9 +22,9 @@ use host as machine;
 use ptx as machine;
 
 pub use array::{Array, Slice};
-pub use pointer::Box;
+pub use pointer::MirrorBox;
 pub use record::*;
-pub use vec::Vec;
+pub use vec::MirrorVec;
 
 /// A type that kernels written in Rust can use, as [`Mirror<Self>`].
 ///

@@ -10,15 +10,15 @@ use core::ptr::NonNull;
 /// The mirror of `Box<T>`. That of `Option<Box<T>>` is an ordinary `Option` of it.
 // Invariant: it is the only owner of a valid `T`.
 #[repr(transparent)]
-pub struct Box<T>(NonNull<T>, PhantomData<*mut T>);
+pub struct MirrorBox<T>(NonNull<T>, PhantomData<*mut T>);
 
-impl<T> Box<T> {
+impl<T> MirrorBox<T> {
     /// Moves a value to the heap. The kernel must be declared `#[allocates]`.
     pub fn new(value: T) -> Self {
         let room = heap::allocate_array::<T>(1);
         // SAFETY: it is fresh, aligned room for a `T`.
         unsafe { room.write(value) };
-        Box(room, PhantomData)
+        MirrorBox(room, PhantomData)
     }
 
     /// Moves the value out. Its room is not used again.
@@ -28,7 +28,7 @@ impl<T> Box<T> {
     }
 }
 
-impl<T> Deref for Box<T> {
+impl<T> Deref for MirrorBox<T> {
     type Target = T;
 
     fn deref(&self) -> &T {
@@ -37,7 +37,7 @@ impl<T> Deref for Box<T> {
     }
 }
 
-impl<T> DerefMut for Box<T> {
+impl<T> DerefMut for MirrorBox<T> {
     fn deref_mut(&mut self) -> &mut T {
         // SAFETY: the invariant.
         unsafe { self.0.as_mut() }
@@ -45,8 +45,8 @@ impl<T> DerefMut for Box<T> {
 }
 
 described! {
-    [T: Described] Box<T> => T::NAME.inside(Wrapper::Box), T;
-    [T: Described] Option<Box<T>> => Box::<T>::NAME.inside(Wrapper::Nullable), T;
+    [T: Described] MirrorBox<T> => T::NAME.inside(Wrapper::Box), T;
+    [T: Described] Option<MirrorBox<T>> => MirrorBox::<T>::NAME.inside(Wrapper::Nullable), T;
     [T: Described] NonNull<T> => T::NAME.inside(Wrapper::NonNull), T;
     [T: Described] Option<NonNull<T>> => NonNull::<T>::NAME.inside(Wrapper::Nullable), T;
     [T: Described] *mut T => T::NAME.inside(Wrapper::Pointer), T;

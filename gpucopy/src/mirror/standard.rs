@@ -80,7 +80,7 @@ mirrored! {
     [T: Mirrored, const N: usize] [T; N] => [Mirror<T>; N];
     [T: Mirrored] Option<T> => T::Optional;
 
-    [T: Mirrored] Box<T> => super::Box<Mirror<T>>, or Option<super::Box<Mirror<T>>>;
+    [T: Mirrored] Box<T> => super::MirrorBox<Mirror<T>>, or Option<super::MirrorBox<Mirror<T>>>;
     [T: Mirrored] Rc<T> => NonNull<Mirror<T>>, or Option<NonNull<Mirror<T>>>;
     [T: Mirrored] Arc<T> => NonNull<Mirror<T>>, or Option<NonNull<Mirror<T>>>;
     [T: Mirrored] rc::Weak<T> => *mut Mirror<T>, or *mut Mirror<T>;
@@ -92,9 +92,9 @@ mirrored! {
     [T] *const T => *mut c_void;
     [T] *mut T => *mut c_void;
 
-    [T: Mirrored] Vec<T> => super::Vec<Mirror<T>>;
-    [T: Mirrored] VecDeque<T> => super::Vec<Mirror<T>>;
-    [] String => super::Vec<u8>;
+    [T: Mirrored] Vec<T> => super::MirrorVec<Mirror<T>>;
+    [T: Mirrored] VecDeque<T> => super::MirrorVec<Mirror<T>>;
+    [] String => super::MirrorVec<u8>;
 
     [T: Mirrored] Box<[T]> => super::Array<Mirror<T>>;
     [T: Mirrored] &mut [T] => super::Array<Mirror<T>>;

@@ -8,15 +8,15 @@ use super::{Slice, heap};
 /// while the vector is still whole.
 // Invariant: it is the only owner of room for `capacity` elements, which starts with `filled`.
 #[repr(C)]
-pub struct Vec<T> {
+pub struct MirrorVec<T> {
     pub(super) filled: Slice<T>,
     capacity: usize,
 }
 
-impl<T> Vec<T> {
+impl<T> MirrorVec<T> {
     /// An empty vector. It allocates nothing.
     pub const fn new() -> Self {
-        Vec { filled: Slice::EMPTY, capacity: 0 }
+        MirrorVec { filled: Slice::EMPTY, capacity: 0 }
     }
 
     /// An empty vector with room for `capacity` elements.
@@ -73,13 +73,13 @@ impl<T> Vec<T> {
     }
 }
 
-impl<T> Default for Vec<T> {
+impl<T> Default for MirrorVec<T> {
     fn default() -> Self {
         Self::new()
     }
 }
 
-impl<T> Extend<T> for Vec<T> {
+impl<T> Extend<T> for MirrorVec<T> {
     fn extend<I: IntoIterator<Item = T>>(&mut self, values: I) {
         let values = values.into_iter();
         self.reserve(values.size_hint().0);
@@ -87,7 +87,7 @@ impl<T> Extend<T> for Vec<T> {
     }
 }
 
-impl<T> FromIterator<T> for Vec<T> {
+impl<T> FromIterator<T> for MirrorVec<T> {
     fn from_iter<I: IntoIterator<Item = T>>(values: I) -> Self {
         let mut vec = Self::new();
         vec.extend(values);

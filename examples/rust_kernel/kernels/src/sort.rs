@@ -1,7 +1,7 @@
 //! Each thread sorts one job's keys, through a tree that it allocates.
 
 use gpucopy::Mirror;
-use gpucopy::mirror::{self, Box, Slice, Vec};
+use gpucopy::mirror::{self, MirrorBox, MirrorVec, Slice};
 use sorter_types::{Filter, Job, Node, Summary};
 
 /// Fills in the tree, the sorted keys and the summary of each job, and marks its name.
@@ -47,9 +47,10 @@ pub unsafe fn select(job: &Mirror<Job>, ranks: Slice<i32>) {
     }
 }
 
-fn insert(mut place: &mut Option<Box<Mirror<Node>>>, key: i32) {
+fn insert(mut place: &mut Option<MirrorBox<Mirror<Node>>>, key: i32) {
     loop {
-        let node = place.get_or_insert_with(|| Box::new(Mirror::<Node> { key, count: 0, left: None, right: None }));
+        let node =
+            place.get_or_insert_with(|| MirrorBox::new(Mirror::<Node> { key, count: 0, left: None, right: None }));
         if key == node.key {
             node.count += 1;
             return;
@@ -59,8 +60,8 @@ fn insert(mut place: &mut Option<Box<Mirror<Node>>>, key: i32) {
 }
 
 // A thread's stack is about 1 KiB, so the path is kept on the heap.
-fn in_order(mut next: Option<&Mirror<Node>>) -> Vec<i32> {
-    let (mut keys, mut path) = (Vec::new(), Vec::new());
+fn in_order(mut next: Option<&Mirror<Node>>) -> MirrorVec<i32> {
+    let (mut keys, mut path) = (MirrorVec::new(), MirrorVec::new());
     loop {
         while let Some(node) = next {
             path.push(node);
