@@ -13,9 +13,12 @@ mod scratch;
 mod shape;
 mod traits;
 mod value;
+pub mod vector;
 
 pub use field::Field;
 pub use gpucopy_derive::*;
+#[cfg(feature = "bytemuck")]
+pub use impls::Pod;
 pub use impls::{Verbatim, Via};
 pub use link::Link;
 pub use scratch::Scratch;

@@ -9,4 +9,7 @@ mod cust;
 #[cfg(any(feature = "cust", feature = "cudarc"))]
 mod hosts;
 mod loans;
+#[cfg(feature = "other-crates")]
+mod other_crates;
+mod vectors;
 mod verbatim;

@@ -1,9 +1,10 @@
-//! `DeviceCopy` for the types of the standard library.
+//! `DeviceCopy` for the types of the standard library, and in `crates` for those of other crates.
 //!
 //! Each function here is one entry of a table in `shape`, whose documentation is its contract.
 
 mod adapted;
 mod cell;
+mod crates;
 mod map;
 mod pointee;
 mod record;
@@ -14,6 +15,8 @@ mod shared;
 mod verbatim;
 
 pub use adapted::Via;
+#[cfg(feature = "bytemuck")]
+pub use crates::Pod;
 pub use verbatim::Verbatim;
 
 /// Implements `DeviceCopy`, given the type's `Kind`.
