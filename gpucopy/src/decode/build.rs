@@ -135,8 +135,12 @@ impl Rest {
     /// The value must be where it was built, and unchanged.
     pub unsafe fn finish(mut self) -> Result<()> {
         while let Some((map, access, entries)) = self.extras.as_mut().and_then(|extras| extras.maps.pop()) {
-            // SAFETY: the map is valid. It has not moved, since a map that holds it is filled later.
-            unsafe { (access.extend)(map, entries.into_parts()) };
+            let trial = entries.trial;
+            // SAFETY: the map is valid. It has not moved, since a map that holds it is filled later,
+            // and no value that could reach it has been dropped. The result is a `Vec` of its values.
+            let mut lost = unsafe { Owned::new((access.value)(), (access.extend)(map, entries.into_parts())) };
+            lost.trial = trial;
+            self.garbage.extend((lost.parts.len > 0).then_some(lost));
         }
         Owned::drop_all(self.garbage);
         self.outcome

@@ -238,7 +238,7 @@ impl Builder<'_> {
             let len = read_word(value.bytes, 1);
             let mut entries = Owned::with_capacity(plan.shape, len);
             let mut block = Block::new(plan, read_word(value.bytes, 0), entries.end(), len, false);
-            entries.parts.len = len;
+            (entries.parts.len, entries.trial) = (len, self.checked.goal == Goal::Trial);
             if len > 0 {
                 self.locate(&mut block);
             }

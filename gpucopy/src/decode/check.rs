@@ -100,7 +100,7 @@ pub(super) struct Checker<'a, const CAREFUL: bool> {
     findings: Option<Box<Findings>>,
     claims: Claims,
     /// What this step has claimed, and about how long it has taken.
-    claimed: usize,
+    pub claimed: usize,
     pub effort: usize,
     /// The bytes that no worker has claimed. When they run out, two claims overlap.
     unclaimed: &'a AtomicUsize,

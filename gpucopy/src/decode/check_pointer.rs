@@ -9,7 +9,7 @@ use crate::error::Problem;
 use crate::plan::{Count, Follow, Key, Map, Op, Plan, Program, Step};
 use crate::shape::{Elements, Form, Owner, Raw, Shared};
 use crate::walk::{At, NO_INDEX, Stop, Walked, read_word};
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use std::ptr::null;
 
 const NONE: Elements = Elements { start: null(), len: 0 };
@@ -151,9 +151,9 @@ impl<const CAREFUL: bool> Checker<'_, CAREFUL> {
             match &follow.owner {
                 Owner::Shared(shared) => return self.shared(shared, follow.form, plan, block, at),
                 Owner::Raw(Raw::Mut) if self.goal != Goal::Pointers => {
-                    match self.findings()?.borrowed.insert((front.start.addr(), len, plan.id), address) {
+                    match self.findings()?.borrowed.insert((front.start.addr(), len, plan.id), (address, row)) {
                         None => {}
-                        Some(earlier) if earlier == address => return Ok(()),
+                        Some(earlier) if earlier == (address, row) => return Ok(()),
                         Some(_) => {
                             let message = "borrows the same host array as another pointer, but no longer on the device; keep the two equal";
                             return self.fail(at, Problem::Overlap, || message.to_owned());
@@ -162,7 +162,7 @@ impl<const CAREFUL: bool> Checker<'_, CAREFUL> {
                 }
                 // With no old value, only the device can say which of these are one array.
                 _ if is_borrowed && self.goal == Goal::Pointers => {
-                    if self.findings()?.borrowed.insert((address, len, plan.id), address).is_some() {
+                    if self.findings()?.borrowed.insert((address, len, plan.id), (address, row)).is_some() {
                         return Ok(());
                     }
                 }
@@ -257,6 +257,10 @@ impl<const CAREFUL: bool> Checker<'_, CAREFUL> {
             let mut block = self.block(plan, value, len, true, at)?;
             self.claim(plan, &block);
             self.effort += len;
+            // Each entry is read at once, so maps that share their entries must not wait for `advance`.
+            if self.claimed > self.reader.memory.size() {
+                return Err(Stop);
+            }
             let mut old = HashMap::default();
             if !value.old.is_null() {
                 (map.access.entries)(value.old, &mut |key, value| {
@@ -272,28 +276,38 @@ impl<const CAREFUL: bool> Checker<'_, CAREFUL> {
                     return self.fail(at, Problem::Invalid, || message.to_owned());
                 }
             }
-            let (mut seen, mut text) = (HashSet::default(), 0);
+            // `block` is the entries since the last that has an old one.
+            let (mut rest, mut previous, mut text) = (block, None, 0);
             for _ in 0..len {
-                let rest = block.split(1);
+                let mut entry = rest;
+                rest = entry.split(1);
                 // A key that cannot be read is refused when the walk reaches it.
-                let key = device_key(&mut self.reader, program, map, block.bytes);
-                let old = key.as_ref().and_then(|key| old.get(key)).copied().unwrap_or([null(); 2]);
-                text += key.as_ref().map_or(0, Vec::len);
-                if key.is_some_and(|key| !seen.insert(key)) || text > 2 * self.reader.memory.size() {
-                    let at = At { place: block.place, index: block.first, label: ".0" };
-                    return self.fail(at, Problem::Invalid, || {
-                        "is the key of an earlier entry too; leave keys alone in the kernel".to_owned()
-                    });
+                let Some(key) = device_key(&mut self.reader, program, map, entry.bytes) else { continue };
+                text += key.len();
+                if previous.as_ref().is_some_and(|previous| *previous >= key) || text > 2 * self.reader.memory.size() {
+                    let at = At { place: entry.place, index: entry.first, label: ".0" };
+                    let message = "repeats an earlier key, or sorts before one; leave keys alone in the kernel";
+                    return self.fail(at, Problem::Invalid, || message.to_owned());
                 }
-                self.work.extend([0, 1].map(|part| Item {
-                    plan,
-                    part: Some(part),
-                    frame: Frame { old: old[usize::from(part)], ..block },
-                }));
-                block = rest;
+                if let Some(old) = old.get(&key) {
+                    self.entries(plan, Frame { count: entry.first - block.first, ..block }, [null(); 2]);
+                    self.entries(plan, entry, *old);
+                    block = rest;
+                }
+                previous = Some(key);
             }
+            self.entries(plan, block, [null(); 2]);
         }
         Ok(())
+    }
+
+    /// Leaves the keys and the values of some entries, which are claimed, to be checked later.
+    fn entries(&mut self, plan: &'static Plan, entries: Frame, old: [*const u8; 2]) {
+        for (part, (steps, old)) in (0..).zip(plan.parts.iter().zip(old)) {
+            if entries.count > 0 && steps.iter().any(|step| !matches!(step.op, Op::Copy(_))) {
+                self.work.push(Item { plan, part: Some(part), frame: Frame { old, ..entries } });
+            }
+        }
     }
 }
 

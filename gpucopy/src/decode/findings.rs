@@ -50,8 +50,8 @@ pub(super) struct Findings {
     pub marks: Vec<Run<usize>>,
     pub links: Vec<(&'static Shape, usize, At)>,
     pub kept: Vec<Kept>,
-    /// The device address of each borrowed C array, by its host address, length and plan.
-    pub borrowed: HashMap<(usize, usize, usize), usize>,
+    /// The device address and row length of each borrowed C array, by its host address, length and plan.
+    pub borrowed: HashMap<(usize, usize, usize), (usize, usize)>,
     /// For a trial, the host bytes of each reference that stays, by its device address.
     pub lent: HashMap<usize, Vec<u8>>,
     /// If the goal is to find them: the address of each pointer, and what it holds.

@@ -38,8 +38,15 @@ pub(crate) struct Region {
 pub(crate) struct Memory<'a> {
     regions: &'a [Region],
     pub(super) source: &'a dyn Source,
-    fetched: Mutex<HashMap<(usize, usize), Box<[u8]>>>,
+    fetched: Mutex<Fetched>,
     failure: Mutex<Option<Error>>,
+}
+
+#[derive(Default)]
+struct Fetched {
+    /// By address and length.
+    copies: HashMap<(usize, usize), Box<[u8]>>,
+    bytes: usize,
 }
 
 // SAFETY: the mirrors are only read, and outlive it.
@@ -87,14 +94,18 @@ impl<'a> Memory<'a> {
         self.failure.lock().unwrap_or_else(PoisonError::into_inner).clone().map_or(Ok(()), Err)
     }
 
-    /// The page around a block, or the block itself if it crosses pages. So no byte is held twice over.
+    /// The page around a block, or the block itself if it crosses pages. Only blocks that overlap
+    /// can come to more than twice the memory, and from then on whole regions are fetched, once each.
     #[cold]
     fn fetch(&self, region: &Region, address: usize, len: usize) -> Result<*const u8, Miss> {
         let page = address - (address - region.start) % Self::PAGE;
-        let range =
+        let mut range =
             if address + len <= page + Self::PAGE { (page, Self::PAGE.min(region.end - page)) } else { (address, len) };
         let mut fetched = self.fetched.lock().unwrap_or_else(PoisonError::into_inner);
-        if !fetched.contains_key(&range) {
+        if fetched.bytes > 2 * self.size() && !fetched.copies.contains_key(&range) {
+            range = (region.start, region.end - region.start);
+        }
+        if !fetched.copies.contains_key(&range) {
             let mut bytes = Vec::with_capacity(range.1);
             while bytes.len() < range.1 {
                 let (from, len) = (range.0 + bytes.len(), Self::WINDOW.min(range.1 - bytes.len()));
@@ -104,9 +115,10 @@ impl<'a> Memory<'a> {
                     .lend(from, len, &mut |at| bytes.extend_from_slice(unsafe { std::slice::from_raw_parts(at, len) }));
                 lent.map_err(|error| self.fail(error)).or(Err(Miss::Failed))?;
             }
-            fetched.insert(range, bytes.into());
+            fetched.bytes += range.1;
+            fetched.copies.insert(range, bytes.into());
         }
-        Ok(fetched[&range].as_ptr().wrapping_add(address - range.0))
+        Ok(fetched.copies[&range].as_ptr().wrapping_add(address - range.0))
     }
 }
 

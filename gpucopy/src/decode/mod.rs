@@ -94,6 +94,9 @@ pub(crate) unsafe fn download_into(memory: &Memory, origin: Origin, host: *mut u
     let old = if origin.program.paired { host.cast_const() } else { std::ptr::null() };
     // SAFETY: the caller's promise, and `commit` gets what `check` said of this very value.
     unsafe {
+        if origin.program.borrows_raw {
+            encode::refuse_overlaps(Root::new(origin.program, host, origin.len))?;
+        }
         let checked = check::check(memory, origin, old, Goal::InPlace)?;
         if origin.program.validates {
             new_value(memory, origin, &check::check(memory, origin, old, Goal::Trial)?, true)?;

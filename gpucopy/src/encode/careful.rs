@@ -12,6 +12,7 @@ use crate::shape::{Cell, Conversion, Elements, Foreign, Guard, Owner, Raw, Shape
 use crate::walk::{At, Fault, Marks, Owned, Place, Run, Stop, Trail, Walked};
 use foldhash::HashMap;
 use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -25,6 +26,8 @@ pub(super) enum Purpose {
     /// Find what links can point at, where a shared borrow of the root keeps it alive and unchanged.
     Index,
     Validate,
+    /// Find the arrays of the old value that a download will write, keep or free.
+    Overlaps,
 }
 
 /// An anchor, and an offset from it.
@@ -75,8 +78,14 @@ struct Holdings(Vec<Holding>);
 
 impl Drop for Holdings {
     fn drop(&mut self) {
-        // `Vec` drops from the front, and goes on after a panic.
-        self.0.reverse();
+        // A guard that is dropped during a panic poisons its lock, though nothing has been written.
+        let mut first_panic = None;
+        while let Some(holding) = self.0.pop() {
+            first_panic = first_panic.or(catch_unwind(AssertUnwindSafe(|| drop(holding))).err());
+        }
+        if let Some(panic) = first_panic.filter(|_| !std::thread::panicking()) {
+            resume_unwind(panic);
+        }
     }
 }
 
@@ -110,6 +119,12 @@ struct Careful<'a> {
 ///
 /// The root must be valid elements of its plan, and stay borrowed for as long as the result lives.
 pub(super) unsafe fn walk(root: Root, purpose: Purpose, options: &Options) -> Result<Found, Fault> {
+    let root = match purpose {
+        Purpose::Upload | Purpose::Index => root,
+        Purpose::Validate | Purpose::Overlaps => {
+            Root::new(root.program.plans[root.plan].for_host(), root.start, root.len)
+        }
+    };
     let (program, start) = (root.program, Instant::now());
     let mut pause = Duration::from_micros(20);
     loop {
@@ -118,12 +133,19 @@ pub(super) unsafe fn walk(root: Root, purpose: Purpose, options: &Options) -> Re
         let keeps_blocks = options.survey || program.has_raw;
         let careful = Careful { measure, program, purpose, keeps_blocks, found: Found::default() };
         let mut cutter = Cutter { walker: Walker::new(program, careful, options.guard), work: Vec::new() };
-        // SAFETY: the caller's promise.
-        let mut walked = unsafe { cutter.start(root) };
-        while walked.is_ok() && !cutter.work.is_empty() {
-            walked = cutter.cut();
-        }
+        let ended = catch_unwind(AssertUnwindSafe(|| {
+            // SAFETY: the caller's promise.
+            let mut walked = unsafe { cutter.start(root) };
+            while walked.is_ok() && !cutter.work.is_empty() {
+                walked = cutter.cut();
+            }
+        }));
         let Careful { measure, mut found, .. } = cutter.walker.pass;
+        if let Err(panic) = ended {
+            // An adapter panicked. The guards go first, so that their locks are not poisoned.
+            drop(found);
+            resume_unwind(panic);
+        }
         let Some(fault) = found.fault.take() else {
             found.image = Some(Image::new(program, measure.measured, anchors.load(Relaxed), options.guard));
             return Ok(found);
@@ -173,6 +195,16 @@ pub(super) unsafe fn measure(root: Root, options: &Options) -> Result<Image, Fau
     Ok(image)
 }
 
+/// Refuses an old value in which a download could write or free one array by two ways.
+///
+/// # Safety
+///
+/// The root must be valid elements of its plan.
+pub(crate) unsafe fn refuse_overlaps(root: Root) -> Result<(), Fault> {
+    // SAFETY: the caller's promise, and the result of the walk is dropped here.
+    unsafe { walk(root, Purpose::Overlaps, &Options::default()) }?.refuse_overlaps()
+}
+
 impl Found {
     /// Each function runs while the guards around its value are held, and those inside it are not.
     ///
@@ -211,7 +243,7 @@ impl Found {
             if let Some(other) = furthest.into_iter().flatten().find(clashes) {
                 let (raw, other) = if is_raw(block) { (block, other) } else { (other, block) };
                 let message = format!(
-                    "overlaps {}, and the device would get two separate copies; point both at the same whole array \
+                    "overlaps {}, and on the device the two are separate; point both at the same whole array \
                      with borrowed `*mut` pointers, or keep an index or a `Link` instead",
                     self.trail.mention(other.place)
                 );
@@ -277,6 +309,7 @@ impl Pass for Careful<'_> {
     fn follows(&self, owner: &Owner) -> bool {
         match self.purpose {
             Purpose::Upload => true,
+            Purpose::Overlaps => !matches!(owner, Owner::Foreign(_)),
             Purpose::Index => !matches!(owner, Owner::Raw(_) | Owner::Foreign(_)),
             Purpose::Validate => {
                 !matches!(owner, Owner::Borrowed { mutable: false, .. } | Owner::Raw(Raw::Const) | Owner::Foreign(_))
@@ -285,7 +318,9 @@ impl Pass for Careful<'_> {
     }
 
     fn fail(&mut self, at: At, problem: Problem, message: impl FnOnce() -> String) -> Walked {
-        if self.purpose == Purpose::Index {
+        // A download takes a null pointer, or one whose length overflows, as having no old elements.
+        let is_empty = matches!(problem, Problem::Null | Problem::Length);
+        if self.purpose == Purpose::Index || (self.purpose == Purpose::Overlaps && is_empty) {
             return Ok(());
         }
         self.found.fault = Some(self.found.trail.fault(at, problem, message()));

@@ -13,7 +13,7 @@ mod pack;
 mod pass;
 mod walker;
 
-pub(crate) use careful::{Placed, Survey};
+pub(crate) use careful::{Placed, Survey, refuse_overlaps};
 pub(crate) use image::{Direct, Image, Zone};
 pub use links::{Links, links};
 pub(crate) use measure::Options;

@@ -16,7 +16,8 @@ pub(super) trait Entries: Default {
     fn entries(&self) -> impl Iterator<Item = (&Self::Key, &Self::Value)>;
     /// Must run none of the users' code: no `Hash`, `Ord`, `Default` or `Drop`.
     fn take_all(&mut self) -> Vec<(Self::Key, Self::Value)>;
-    fn insert_all(&mut self, entries: Vec<(Self::Key, Self::Value)>);
+    /// Returns the values that lost their place to an equal key.
+    fn insert_all(&mut self, entries: Vec<(Self::Key, Self::Value)>) -> Vec<Self::Value>;
 }
 
 pub(super) const fn map<M: Entries>() -> Kind {
@@ -34,13 +35,15 @@ pub(super) const fn map<M: Entries>() -> Kind {
         // SAFETY: the argument is a valid `M` that the caller has to itself.
         drain: |map| RawVec::new(unsafe { &mut *map.cast::<M>() }.take_all()),
         // SAFETY: the same, and the parts are those of a `Vec` of its entries.
-        extend: |map, entries| unsafe { (*map.cast::<M>()).insert_all(entries.into_vec()) },
+        extend: |map, entries| RawVec::new(unsafe { (*map.cast::<M>()).insert_all(entries.into_vec()) }),
+        value: shape_of::<M::Value>,
     })
 }
 
-/// Describes a map and its set, given the bounds on keys and the expression that empties one.
+/// Describes a map and its set, given the bounds on keys, the expression that empties one, and the
+/// method that makes room in one.
 macro_rules! maps {
-    ($map:ident, $set:ident, [$($key:tt)*], [$($hasher:ident)?], |$this:ident| $drain:expr) => {
+    ($map:ident, $set:ident, [$($key:tt)*], [$($hasher:ident)?], |$this:ident| $drain:expr $(, $reserve:ident)?) => {
         impl<K: DeviceCopy + $($key)*, V: DeviceCopy $(, $hasher: core::hash::BuildHasher + Default)?>
             $crate::impls::map::Entries for $map<K, V $(, $hasher)?>
         {
@@ -57,8 +60,9 @@ macro_rules! maps {
                 $drain.collect()
             }
 
-            fn insert_all(&mut self, entries: alloc::vec::Vec<(K, V)>) {
-                self.extend(entries);
+            fn insert_all(&mut self, entries: alloc::vec::Vec<(K, V)>) -> alloc::vec::Vec<V> {
+                $(self.$reserve(entries.len());)?
+                entries.into_iter().filter_map(|(key, value)| self.insert(key, value)).collect()
             }
         }
 
@@ -78,8 +82,9 @@ macro_rules! maps {
                 $drain.map(|key| (key, ())).collect()
             }
 
-            fn insert_all(&mut self, entries: alloc::vec::Vec<(K, ())>) {
+            fn insert_all(&mut self, entries: alloc::vec::Vec<(K, ())>) -> alloc::vec::Vec<()> {
                 self.extend(entries.into_iter().map(|(key, ())| key));
+                alloc::vec::Vec::new()
             }
         }
 
@@ -97,4 +102,4 @@ maps!(BTreeMap, BTreeSet, [Ord], [], |map| core::mem::take(map).into_iter());
 #[cfg(feature = "std")]
 use std::collections::{HashMap, HashSet};
 #[cfg(feature = "std")]
-maps!(HashMap, HashSet, [Eq + core::hash::Hash], [S], |map| map.drain());
+maps!(HashMap, HashSet, [Eq + core::hash::Hash], [S], |map| map.drain(), reserve);

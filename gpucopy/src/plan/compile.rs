@@ -3,17 +3,18 @@
 
 use super::graph::{is_laid_out_alike, reachable, signature};
 use super::steps::{all, bytes_written, is_leaf, is_plain, push};
-use super::{Arm, Choice, Class, Count, Follow, Formula, Key, Map, Op, Plan, Program, Step};
+use super::{Arm, Choice, Class, Count, Facts, Follow, Formula, Key, Map, Op, Plan, Program, Step};
 use crate::DeviceCopy;
 use crate::layout::{Layout, Member, Record, Tagged, is_nullable};
 use crate::shape::{DefaultFn, Enum, Form, Kind, Owner, Pointer, Raw, Role, Scalar, Shape, Struct};
 use foldhash::{HashMap, HashSet};
 use typeid::ConstTypeId;
 
-pub(super) fn program(root: &'static Shape) -> Program {
+/// `for_host`: it is only for walking host values, so `write_only` and a container's `len` hide nothing.
+pub(super) fn program(root: &'static Shape, for_host: bool) -> Program {
     let target = |shape: &Shape| if let Kind::Link(target) = shape.kind { Some(target().id()) } else { None };
     let link_targets = reachable(root).into_iter().filter_map(target).collect();
-    let mut compiler = Compiler { link_targets, ..Compiler::default() };
+    let mut compiler = Compiler { link_targets, for_host, ..Compiler::default() };
     compiler.request(root, Use::of(Class::Root), String::new());
     compiler.request(u8::SHAPE, Use { temporary: true, ..Use::of(Class::Copied) }, String::new());
     while let Some((shape, usage, path)) = compiler.requests.get(compiler.program.plans.len()).cloned() {
@@ -26,6 +27,12 @@ pub(super) fn program(root: &'static Shape) -> Program {
         compiler.program.refusal.get_or_insert(format!(
             "`{path}` is a `Cell` that holds more than numbers, in a value that also runs an adapter or `validate`; \
              use `RefCell`"
+        ));
+    }
+    if let Some(path) = compiler.lending_cell.filter(|_| compiler.program.validates) {
+        compiler.program.refusal.get_or_insert(format!(
+            "`{path}` is a cell or a lock around a `&mut`, a raw pointer or another library's buffer, which \
+             `validate` could keep or change; move that out of the cell"
         ));
     }
     compiler.program
@@ -86,6 +93,9 @@ struct Compiler {
     /// One way from the root to the steps being compiled, for messages.
     path: String,
     open_cell: Option<String>,
+    /// A cell through which `validate` could reach what a trial value only borrows.
+    lending_cell: Option<String>,
+    for_host: bool,
 }
 
 impl Compiler {
@@ -140,6 +150,7 @@ impl Compiler {
             text,
             steps,
             parts,
+            for_host: Default::default(),
         }
     }
 
@@ -220,6 +231,10 @@ impl Compiler {
                 if cell.lock.is_none() && !all(&steps, &is_inert) && self.open_cell.is_none() {
                     self.open_cell = Some(self.path_to(at));
                 }
+                let facts = Facts::of((cell.inner)());
+                if (facts.borrows || facts.exposes_raw) && self.lending_cell.is_none() {
+                    self.lending_cell = Some(self.path_to(at));
+                }
                 out.push(at.step(Op::Cell(cell, steps)));
             }
             Kind::Pointer(pointer) => {
@@ -259,10 +274,17 @@ impl Compiler {
         }
     }
 
+    /// A map's entry is compiled whole for `build` and in parts for `check`, which must count the
+    /// very defaults that `build` takes.
     fn default_of(&mut self, make: DefaultFn, shape: &'static Shape) -> usize {
         self.program.paired = true;
-        self.program.defaults.push((make, shape));
-        self.program.defaults.len() - 1
+        let defaults = &mut self.program.defaults;
+        let known =
+            defaults.iter().position(|(other, its)| std::ptr::fn_addr_eq(*other, make) && its.id() == shape.id());
+        known.unwrap_or_else(|| {
+            defaults.push((make, shape));
+            defaults.len() - 1
+        })
     }
 
     fn follow(&mut self, shape: &'static Shape, pointer: &Pointer, at: &At) -> Follow {
@@ -295,6 +317,7 @@ impl Compiler {
             }
         }
         self.program.has_raw |= matches!(pointer.owner, Owner::Raw(_));
+        self.program.borrows_raw |= matches!(pointer.owner, Owner::Raw(Raw::Const | Raw::Mut));
         let (count, index) = match (pointer.form, pointer.owner) {
             // A field's own raw pointer gets its formula from `member`; this is a row of a `T**`.
             (_, Owner::Raw(_)) => (Count::Row, "[_]"),
@@ -385,7 +408,7 @@ impl Compiler {
                 self.travelling(member, siblings, &inner, &mut steps);
                 out.push(Step { label: String::new(), ..at.step(Op::ReadOnly(steps)) });
             }
-            Role::WriteOnly if at.class == Class::Copied => {
+            Role::WriteOnly if at.class == Class::Copied && !self.for_host => {
                 self.travelling(member, siblings, &At { class: Class::WriteOnly, ..at.clone() }, out);
             }
             Role::ReadOnly if at.class == Class::WriteOnly => {
@@ -400,6 +423,9 @@ impl Compiler {
         let (Kind::Pointer(pointer), true) = (&shape.kind, field.keep_capacity || !field.lengths.is_empty()) else {
             return self.value(shape, at, out);
         };
+        if self.for_host && !matches!(pointer.owner, Owner::Raw(_)) {
+            return self.value(shape, at, out);
+        }
         let mut follow = Follow { keep_capacity: field.keep_capacity, ..self.follow(shape, pointer, at) };
         let mut formulas = field.lengths.iter().map(|length| Formula::new(length, member, siblings));
         if let Some(formula) = formulas.next() {

@@ -65,8 +65,10 @@ pub(crate) struct Facts {
     /// Its values can be of any depth.
     pub deep: bool,
     pub owns_raw: bool,
-    /// It holds a borrowed raw pointer or another library's buffer.
-    pub borrows_raw: bool,
+    /// It holds a `&mut`, a borrowed raw pointer or another library's buffer.
+    pub borrows: bool,
+    /// Code outside its module can set one of its raw pointers.
+    pub exposes_raw: bool,
 }
 
 impl Facts {
@@ -88,9 +90,11 @@ impl Facts {
             return;
         }
         match shape.kind {
-            Kind::Pointer(Pointer { owner: Owner::Raw(Raw::Const | Raw::Mut) | Owner::Foreign(_), .. }) => {
-                return self.borrows_raw = true;
-            }
+            Kind::Pointer(Pointer {
+                owner: Owner::Raw(Raw::Const | Raw::Mut) | Owner::Borrowed { mutable: true, .. } | Owner::Foreign(_),
+                ..
+            }) => return self.borrows = true,
+            Kind::Struct(record) => self.exposes_raw |= record.fields.iter().any(|field| field.exposed),
             Kind::Pointer(Pointer { owner: Owner::Raw(_), .. }) => self.owns_raw = true,
             Kind::Pointer(Pointer { owner: Owner::Weak(_) | Owner::Borrowed { .. } | Owner::Scratch, .. })
             | Kind::Converted(_) => return,

@@ -15,7 +15,7 @@ use crate::error::{Error, Result, short_name};
 use crate::shape::{self, Declaration, DefaultFn, Field, Form, Kind, Owner, Scalar, Shape, ShapeFn, Struct};
 use crate::shape::{ValidateFn, VariantAccess};
 use foldhash::HashMap;
-use std::sync::{LazyLock, Mutex, PoisonError, RwLock};
+use std::sync::{LazyLock, Mutex, OnceLock, PoisonError, RwLock};
 use typeid::ConstTypeId;
 
 /// The plans of everything that one root type can reach.
@@ -33,6 +33,8 @@ pub(crate) struct Program {
     pub validates: bool,
     pub converts: bool,
     pub has_raw: bool,
+    /// Some raw pointer does not own its array.
+    pub borrows_raw: bool,
     /// The path of a raw pointer that code outside its module can set.
     pub exposed: Option<String>,
     /// Why the type cannot travel. The steps of the part at fault are left out.
@@ -45,7 +47,7 @@ impl Program {
 
     /// The program of a type that can travel.
     pub fn of(root: &'static Shape) -> Result<&'static Program> {
-        Self::for_reading(root).accepted()
+        Self::cached(root).accepted()
     }
 
     /// The program that walks an element as a struct of these members alone, each given by its host
@@ -59,7 +61,7 @@ impl Program {
             let fields = members.into_iter().map(|(offset, shape, path)| Field::new(path.leak(), offset, shape));
             let record = Struct { declaration: Declaration::named(""), fields: fields.collect::<Vec<_>>().leak() };
             let shape = Box::leak(Box::new(element.projected(Kind::Struct(record))));
-            Box::leak(Box::new(Program { validates: false, ..compile::program(shape) }))
+            Box::leak(Box::new(Program { validates: false, ..compile::program(shape, false) }))
         });
         program.accepted()
     }
@@ -71,12 +73,16 @@ impl Program {
 
     /// The same for any type, but good only for walking a host value.
     pub fn for_reading(root: &'static Shape) -> &'static Program {
+        Self::cached(root).root().for_host()
+    }
+
+    fn cached(root: &'static Shape) -> &'static Program {
         static PROGRAMS: LazyLock<RwLock<HashMap<ConstTypeId, &'static Program>>> = LazyLock::new(RwLock::default);
         if let Some(program) = PROGRAMS.read().unwrap_or_else(PoisonError::into_inner).get(&root.id()) {
             return program;
         }
         let mut programs = PROGRAMS.write().unwrap_or_else(PoisonError::into_inner);
-        programs.entry(root.id()).or_insert_with(|| Box::leak(Box::new(compile::program(root))))
+        programs.entry(root.id()).or_insert_with(|| Box::leak(Box::new(compile::program(root, false))))
     }
 
     pub fn root(&self) -> &Plan {
@@ -111,9 +117,15 @@ pub(crate) struct Plan {
     pub padded: bool,
     /// The bytes of a string.
     pub text: bool,
+    for_host: OnceLock<Box<Program>>,
 }
 
 impl Plan {
+    /// The program that visits every part of these elements on the host, whichever way it travels.
+    pub fn for_host(&self) -> &Program {
+        self.for_host.get_or_init(|| Box::new(compile::program(self.shape, true)))
+    }
+
     /// Whether a download can leave its bytes on the device until their destination exists.
     #[inline]
     pub fn is_unread(&self) -> bool {

@@ -215,6 +215,9 @@ pub struct Map {
     pub empty: DefaultFn,
     /// Empties it, and returns the entries. Runs none of the users' code.
     pub drain: unsafe fn(*mut u8) -> RawVec,
-    /// Inserts the entries, and owns them even if it panics.
-    pub extend: unsafe fn(*mut u8, RawVec),
+    /// Inserts the entries, and owns them even if it panics. Returns the values that lost their
+    /// place to an equal key, since their `Drop` might reach the map.
+    pub extend: unsafe fn(*mut u8, RawVec) -> RawVec,
+    /// `V`.
+    pub value: ShapeFn,
 }

@@ -1,6 +1,7 @@
 //! Gathers members of each element into a dense array, and scatters them back.
 
 use super::download::{Ahead, Download, Supply};
+use super::path::AMBIGUOUS;
 use super::resident::Resident;
 use super::upload::{Outgoing, Trust};
 use super::{OnDevice, name_of};
@@ -10,7 +11,7 @@ use crate::encode::Root;
 use crate::error::{Error, Result};
 use crate::field::{Step, Steps};
 use crate::plan::Program;
-use crate::shape::{Kind, Shape, ShapeFn};
+use crate::shape::{Kind, Owner, Pointer, Shape, ShapeFn};
 use crate::traits::shape_of;
 use crate::{DeviceCopy, Field};
 
@@ -60,13 +61,11 @@ tuples! {
 }
 
 /// The program that walks an `E` as if it had only these members.
-fn projection<E: DeviceCopy>(members: &impl Members<E>) -> Result<&'static Program> {
+fn projection<E: DeviceCopy>(members: &impl Members<E>, writes: bool) -> Result<&'static Program> {
     let refuse = |steps, reason| Error::Type { name: name_of::<E>(), message: format!("`{}` {reason}", Steps(steps)) };
     let mut found: Vec<(usize, ShapeFn, String)> = Vec::new();
     for (steps, shape) in members.paths() {
-        let Some(offset) = host_offset(E::SHAPE, steps, shape()) else {
-            return Err(refuse(steps, "does not lie in the element's own bytes; gather the member that points to it"));
-        };
+        let offset = host_offset(E::SHAPE, steps, shape(), writes).map_err(|reason| refuse(steps, reason))?;
         if found.iter().any(|(other, its, _)| offset < other + its().size && *other < offset + shape().size) {
             return Err(refuse(steps, "overlaps another of the members; name each once"));
         }
@@ -75,21 +74,32 @@ fn projection<E: DeviceCopy>(members: &impl Members<E>) -> Result<&'static Progr
     Program::of_members(E::SHAPE, found)
 }
 
-fn host_offset(mut shape: &'static Shape, steps: &[Step], member: &Shape) -> Option<usize> {
+fn host_offset(mut shape: &'static Shape, steps: &[Step], member: &Shape, writes: bool) -> Result<usize, &'static str> {
+    const ELSEWHERE: &str = "does not lie in the element's own bytes; gather the member that points to it";
+    let is_raw = |shape: &Shape| matches!(shape.kind, Kind::Pointer(Pointer { owner: Owner::Raw(_), .. }));
     let mut offset = 0;
     for step in steps {
         let (inner, more) = match (step, shape.kind) {
             (Step::Name(name), Kind::Struct(record)) => {
-                let field = record.fields.iter().find(|field| field.name == *name)?;
-                (field.shape, field.offset)
+                let index = record.fields.iter().position(|field| field.name == *name).ok_or(ELSEWHERE)?;
+                if record.is_ambiguous(index) {
+                    return Err(AMBIGUOUS);
+                }
+                let raw = record.fields.iter().filter(|field| is_raw((field.shape)()));
+                if writes && raw.flat_map(|field| field.lengths).any(|length| length.fields.contains(&index)) {
+                    return Err(
+                        "gives the length of a raw pointer, which would not change with it; download the two together",
+                    );
+                }
+                (record.fields[index].shape, record.fields[index].offset)
             }
             (Step::Name("0"), Kind::Transparent(inner)) => (inner, 0),
             (&Step::Index(index), Kind::Array { element, len }) if index < len => (element, index * element().size),
-            _ => return None,
+            _ => return Err(ELSEWHERE),
         };
         (shape, offset) = (inner(), offset + more);
     }
-    (shape.host_id() == member.host_id()).then_some(offset)
+    (shape.host_id() == member.host_id()).then_some(offset).ok_or(ELSEWHERE)
 }
 
 impl Gpu {
@@ -114,7 +124,7 @@ impl Gpu {
         elements: &[E],
         members: M,
     ) -> Result<OnDevice<[M::Device]>> {
-        let root = Root::new(projection(&members)?, elements.as_ptr().cast(), Some(elements.len()));
+        let root = Root::new(projection(&members, false)?, elements.as_ptr().cast(), Some(elements.len()));
         let value = Outgoing { root, name: name_of::<[E]>, trust: Trust::Nothing, method: "upload" };
         // SAFETY: the elements are borrowed, the program reads only their members, and no raw pointer is trusted.
         unsafe { Resident::upload(&value, &self.default_stream()) }.map(OnDevice::new)
@@ -133,7 +143,7 @@ impl<P: DeviceCopy> OnDevice<[P]> {
             // A projection has no values of its own for `validate` to see.
             self.download()?;
         }
-        let origin = Origin { program: projection(&members)?, ..own };
+        let origin = Origin { program: projection(&members, true)?, ..own };
         let ahead = if own.program.root().leaf { Ahead::Nothing } else { Ahead::Changes };
         self.resident.check_whole()?;
         let download =

@@ -60,7 +60,7 @@ impl Disposer {
             return;
         }
         let facts = Facts::of(shape);
-        let lent = self.trial && facts.borrows_raw;
+        let lent = self.trial && facts.borrows;
         // SAFETY: each part that is passed on is a valid value of the shape passed with it, and is
         // given up once: either the whole is dropped, or its parts are.
         unsafe {
