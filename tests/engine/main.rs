@@ -1,0 +1,16 @@
+//! The transfer engine: what it refuses, what it moves, and how it holds up.
+
+mod copies;
+mod depth;
+mod image;
+mod lab;
+mod old_values;
+mod parts;
+mod properties;
+mod refused_downloads;
+mod refused_uploads;
+mod sample;
+mod streams;
+mod traffic;
+mod users_code;
+mod volume;

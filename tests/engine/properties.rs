@@ -1,0 +1,109 @@
+//! What holds for random values of every kind and size.
+
+use crate::lab::{Lab, on_eight_threads};
+use crate::sample::{Careful, Damage, Dice, Everything, Quick, Sample, survives};
+use gpucopy::Grid;
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+
+/// A seed, and a budget of bytes: from one small block to many tasks and large arrays.
+fn recipe() -> impl Strategy<Value = (u64, usize)> {
+    (any::<u64>(), prop_oneof![3 => 0..4_000usize, 2 => 4_000..200_000usize, 1 => 200_000..3_000_000usize])
+}
+
+fn for_all<S: Strategy>(
+    cases: u32,
+    strategy: impl Fn() -> S + Send + Sync,
+    test: impl Fn(&Lab, S::Value) + Send + Sync,
+) {
+    on_eight_threads(|| {
+        let config = Config {
+            cases,
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            max_shrink_iters: 64,
+            ..Config::default()
+        };
+        let lab = Lab::new();
+        let outcome = TestRunner::new(config).run(&strategy(), |input| {
+            test(&lab, input);
+            Ok(())
+        });
+        outcome.unwrap_or_else(|error| panic!("{error}"));
+    });
+}
+
+fn round_trips<T: Sample>() {
+    for_all(
+        40,
+        || (recipe(), recipe()),
+        |lab, (new, old)| {
+            let (new, mut old) = (Dice::sample::<T>(new.0, new.1), Dice::sample::<T>(old.0, old.1));
+            let words = new.words();
+            let mut value = lab.gpu.upload(&old).unwrap();
+            value.update(&new).unwrap();
+            assert!(value.try_clone().unwrap().download().unwrap().words() == words, "a new value differs");
+            value.download_into(&mut old).unwrap();
+            assert!(old.words() == words, "an old value differs");
+        },
+    );
+}
+
+#[test]
+fn values_that_every_thread_can_walk_come_back_equal() {
+    round_trips::<Vec<Quick>>();
+}
+
+#[test]
+fn values_with_locks_links_and_maps_come_back_equal() {
+    round_trips::<Careful>();
+}
+
+#[test]
+fn values_that_are_not_sync_come_back_equal() {
+    round_trips::<Everything>();
+}
+
+gpucopy::kernels! {
+    struct Sums {
+        fn checksum(everything: &Everything, total: &mut u64);
+    }
+}
+
+#[test]
+fn a_kernel_reads_what_the_host_wrote() {
+    let gpu = gpucopy::Gpu::auto().unwrap();
+    let sums = Sums::compile(&gpu, include_str!("checksum.cu")).unwrap();
+    for_all(40, recipe, |_, (seed, budget)| {
+        let host = Dice::sample::<Everything>(seed, budget);
+        let fold = |total: u64, word: u64| total.wrapping_mul(1_099_511_628_211).wrapping_add(word).wrapping_add(1);
+        let mut total = gpu.upload(&0).unwrap();
+        // SAFETY: one thread reads the value, and writes the number.
+        unsafe { sums.checksum(Grid::new(1, 1), &gpu.upload(&host).unwrap(), &mut total) }.unwrap();
+        assert_eq!(total.download().unwrap(), host.words().into_iter().fold(0, fold));
+    });
+}
+
+fn survives_damage<T: Sample>(cases: u32, budget: usize) {
+    let accepted = std::sync::atomic::AtomicU32::new(0);
+    for_all(
+        cases,
+        || (any::<[u64; 2]>(), prop::collection::vec(any::<Damage>(), 1..3)),
+        |lab, (seeds, damages)| {
+            let is_accepted = survives::<T>(&lab.gpu, &lab.probe, seeds, budget, &damages);
+            accepted.fetch_add(is_accepted.into(), std::sync::atomic::Ordering::Relaxed);
+        },
+    );
+    assert!((1..cases).contains(&accepted.into_inner()), "the damage must reach both outcomes");
+}
+
+#[test]
+fn damaged_small_values_give_an_error_or_a_valid_value() {
+    survives_damage::<Quick>(400, 1_000);
+    survives_damage::<Everything>(400, 6_000);
+}
+
+#[test]
+fn damaged_large_values_give_an_error_or_a_valid_value() {
+    survives_damage::<Vec<Quick>>(30, 1_000_000);
+}

@@ -1,0 +1,101 @@
+//! Each driver call of a whole session fails in turn.
+
+use crate::meter::Meter;
+use crate::sample::{Dice, Everything, Sample};
+use gpucopy::testing::Probe;
+use gpucopy::{DeviceCopy, Error, Gpu, Grid, Result, field};
+
+/// Runs `session` once for each of its driver calls, with that call failing, or that and all later ones.
+fn fail_each_call(is_sticky: bool, session: impl Fn(&Gpu) -> Result<()> + Sync) {
+    Meter::run(1, |meter| {
+        // Keeps the context of a real device alive between sessions.
+        let _gpu = Gpu::auto().unwrap();
+        let run = |call| {
+            let (gpu, probe) = Probe::auto().unwrap();
+            if is_sticky {
+                probe.lose_context(call)
+            } else {
+                probe.fail_call(call)
+            }
+            let outcome = session(&gpu);
+            drop(gpu);
+            let failed = probe.stop_failing();
+            if let Err(error) = &outcome {
+                assert!(matches!(error, Error::Driver { .. } | Error::ContextLost { .. }), "call {call}: {error}");
+                assert!(failed.is_some(), "{error}");
+            }
+            assert!(probe.live().is_nothing(), "call {call}, {failed:?}: {:?}", probe.live());
+            (failed.is_some(), outcome.is_err())
+        };
+        meter.assert_no_leak(|| {
+            let outcomes = (0..).map(run).take_while(|(has_failed, _)| *has_failed);
+            assert!(outcomes.filter(|(_, is_error)| *is_error).count() >= 10);
+        });
+    });
+}
+
+fn transfers(gpu: &Gpu) -> Result<()> {
+    type Value = (Everything, Vec<u8>, Vec<u8>);
+    let sample = |seed, len| (Dice::sample::<Everything>(seed, 3_000), vec![1u8; len], vec![2u8; len]);
+    let (mut old, new): (Value, Value) = (sample(1, 10), sample(2, 300_000));
+    let mut value = gpu.upload(&old)?;
+    if let Err(error) = value.update(&new) {
+        // It is the old value, or it says that it is neither.
+        assert!(value.download().map_or(true, |back| back.0.words() == old.0.words() && back.1 == old.1));
+        return Err(error);
+    }
+    value.swap(field!(Value, 1[..8]), field!(Value, 2[..8]))?;
+    value.write(field!(Value, 2), &vec![3; 300_001])?;
+    let merged = value.download_into(&mut old);
+    let words = old.0.words();
+    assert!(old.1.iter().chain(&old.2).all(|byte| *byte <= 3), "bytes that were never written");
+    merged?;
+    assert!(words == new.0.words() && old.1[7..9] == [2, 1] && old.2 == vec![3; 300_001]);
+    let copy = value.try_clone()?;
+    copy.use_stream(&gpu.stream()?)?;
+    let back = copy.start_download().wait()?;
+    assert!(back.0.words() == words && back.1 == old.1 && back.2 == old.2);
+    Ok(())
+}
+
+#[test]
+fn any_call_of_a_transfer_can_fail_without_a_leak() {
+    fail_each_call(false, transfers);
+}
+
+#[test]
+fn the_context_can_be_lost_at_any_call_of_a_transfer_without_a_leak() {
+    fail_each_call(true, transfers);
+}
+
+#[derive(DeviceCopy)]
+struct Log {
+    lines: Vec<u64>,
+}
+
+gpucopy::kernels! {
+    struct Logger {
+        #[allocates(grow)]
+        fn extend(log: &mut Log, len: u64);
+    }
+}
+
+fn growth(gpu: &Gpu) -> Result<()> {
+    let logger = Logger::compile(gpu, "__global__ void extend(Log* log, uint64_t len) { log->lines.resize(len, 7); }")?;
+    let mut host = Log { lines: vec![1] };
+    let mut value = gpu.upload(&host)?;
+    value.reserve_heap(4096)?;
+    let reserved = value.heap_capacity();
+    // SAFETY: one thread.
+    unsafe { logger.extend(Grid::new(1, 1), &mut value, reserved as u64 / 4)? };
+    assert!(value.heap_capacity() > reserved);
+    value.download_into(&mut host)?;
+    assert!(host.lines.len() == reserved / 4 && host.lines[..2] == [1, 7]);
+    Ok(())
+}
+
+#[test]
+fn any_call_of_a_launch_that_grows_its_heap_can_fail_without_a_leak() {
+    fail_each_call(false, growth);
+    fail_each_call(true, growth);
+}
