@@ -12,15 +12,14 @@ const CONSTANT: usize = 1 << 20;
 
 /// `rewrite` gets the words of the whole allocation, which starts with the root, and its address.
 #[track_caller]
-fn refuses_in_bounded_memory<T: DeviceCopy + Send>(
+fn refuses_in_bounded_memory<T: DeviceCopy + Default + Send>(
     host: T,
     rewrite: impl FnOnce(&mut [u64], u64) + Send,
     problems: &[Problem],
 ) {
     Meter::run(4, |meter| {
         let (gpu, probe) = Probe::auto().unwrap();
-        let mut host = (host,);
-        let value = gpu.upload(&host).unwrap();
+        let value = gpu.upload(&(host,)).unwrap();
         let (base, size) = (probe.allocations()[0].0, value.device_bytes());
         let bytes = probe.read(base, size).unwrap();
         let mut words: Vec<_> = bytes.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word)).collect();
@@ -30,7 +29,7 @@ fn refuses_in_bounded_memory<T: DeviceCopy + Send>(
         let (errors, peak) = meter.peak(|| {
             [
                 value.download().err(),
-                value.download_into(&mut host).err(),
+                value.download_into(&mut Default::default()).err(),
                 value.read(field!((T,), 0)).err(),
                 value.try_clone().err(),
             ]
@@ -38,7 +37,6 @@ fn refuses_in_bounded_memory<T: DeviceCopy + Send>(
         for error in errors.map(|error| error.expect("it was accepted")) {
             assert!(problems.contains(&error.problem().unwrap()), "{error}");
         }
-        println!("{peak} bytes for {size} on the device: {} times", peak / size);
         assert!(peak <= MULTIPLE * size + CONSTANT, "{peak} bytes for {size} on the device");
     });
 }
