@@ -65,6 +65,8 @@ pub(crate) struct Facts {
     /// Its values can be of any depth.
     pub deep: bool,
     pub owns_raw: bool,
+    /// It holds a map, whose own drop would leak the rest if one entry's panicked.
+    pub has_map: bool,
     /// It holds a `&mut`, a borrowed raw pointer or another library's buffer.
     pub borrows: bool,
     /// Code outside its module can set one of its raw pointers.
@@ -94,6 +96,7 @@ impl Facts {
                 owner: Owner::Raw(Raw::Const | Raw::Mut) | Owner::Borrowed { mutable: true, .. } | Owner::Foreign(_),
                 ..
             }) => return self.borrows = true,
+            Kind::Map(map) => self.has_map |= (map.entry)().drop.is_some(),
             Kind::Struct(record) => self.exposes_raw |= record.fields.iter().any(|field| field.exposed),
             Kind::Pointer(Pointer { owner: Owner::Raw(_), .. }) => self.owns_raw = true,
             Kind::Pointer(Pointer { owner: Owner::Weak(_) | Owner::Borrowed { .. } | Owner::Scratch, .. })

@@ -67,7 +67,7 @@ impl Disposer {
             if value.addr() % shape.align != 0 {
                 return self.value(shape, Room::holding(shape, value).start(), row);
             }
-            if !(facts.deep || facts.owns_raw || lent) {
+            if !(facts.deep || facts.owns_raw || facts.has_map || lent) {
                 return self.drop_whole(shape, value);
             }
             if declaration(shape).is_some_and(|declaration| declaration.has_drop) && !lent {
