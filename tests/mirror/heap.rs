@@ -150,9 +150,10 @@ fn a_kernel_that_is_not_marked_cannot_allocate() {
 #[test]
 fn a_bad_index_and_a_panic_say_where_they_happened() {
     let mut bench = Bench::new(&[(0, 0); 69], 1 << 20);
-    // SAFETY: nothing writes the record.
-    let result =
-        bench.in_rust(Grid::new(2, 35), |record| _ = unsafe { &*record }.requests.element(mirror::thread_index()));
+    let result = bench.in_rust(Grid::new(2, 35), |record| {
+        // SAFETY: nothing writes the record.
+        unsafe { &*record }.requests.element(mirror::thread_index());
+    });
     let error = result.unwrap_err().to_string();
     assert!(error.contains("index 69 of an array of 69") && error.contains("thread 34 of block 1"), "{error}");
 

@@ -2,6 +2,7 @@
 
 mod calling;
 mod heap;
+mod hygiene;
 mod layouts;
 mod sorter;
 mod stamps;
