@@ -48,7 +48,7 @@ impl Mesh {
     pub fn knot(triangles: u32) -> Self {
         let spine = |u: f32| {
             let t = TAU * u;
-            vec3(t.sin() + 2.0 * (2.0 * t).sin(), t.cos() - 2.0 * (2.0 * t).cos(), -1.15 * (3.0 * t).sin())
+            vec3(t.sin() + 2.0 * (2.0 * t).sin(), 2.0 * (2.0 * t).cos() - t.cos(), 1.15 * (3.0 * t).sin())
         };
         let skin = |u: f32, v: f32| {
             let ahead = (spine(u + 0.002) - spine(u - 0.002)).unit();

@@ -27,7 +27,8 @@ impl Alphabet {
     pub fn unicode() -> Self {
         let cased = ranges(r"\p{Changes_When_Casemapped}").into_iter().flat_map(|range| range.first..=range.last);
         Alphabet {
-            letters: ranges(r"\w"),
+            // Emoji are full of these invisible characters, which would otherwise count as words.
+            letters: ranges(r"[\w--[\p{Variation_Selector}\u{200d}]]"),
             loners: ranges(r"[\p{Han}\p{Hiragana}]"),
             lower_case: cased.map(|c| (c, fold(c))).filter(|(c, lower)| c != lower).collect(),
         }

@@ -46,7 +46,7 @@ fn each_word_has_its_positions_and_none_runs_on_into_the_next_file() {
 
 #[test]
 fn words_of_any_script_survive_batches_that_end_inside_a_character() {
-    let text = "Größe GRÖẞE «Привет»—привет ΛΌΓΟΣ λόγος हिन्दी 東京の東x مرحبا 𐐀𐐨🙂x_1";
+    let text = "Größe GRÖẞE «Привет»—привет ΛΌΓΟΣ λόγος हिन्दी 東京の東x مرحبا 𐐀𐐨🙂\u{200d}↔\u{fe0f}x_1";
     let words = ["größe", "привет", "λόγοσ", "東", "हिन्दी", "京", "の", "x", "مرحبا", "𐐨𐐨", "x_1"];
     for batch_bytes in [1, 7, 1024] {
         let index = index(vec![text.into()], 3, batch_bytes);
