@@ -139,7 +139,7 @@ fn full_heap_is_an_error_and_a_larger_one_succeeds() {
     let mut on_device = upload_empty();
     on_device.reserve_heap(4096).unwrap();
     let error = unsafe { EDITS.add_children(Grid::new(1, 10), &mut on_device, 100).unwrap_err() };
-    assert!(matches!(error, Error::HeapFull { reserved: 4096, .. }), "{error}");
+    assert!(matches!(error, Error::HeapFull { reserved, .. } if reserved == on_device.heap_capacity()), "{error}");
     assert_says(error, &["add_children", "reserve_heap"]);
 
     on_device.update(&lists_with(|_| 0)).unwrap();
