@@ -68,8 +68,9 @@ impl<K: DeviceCopy> Entries for Positions<K> {
         core::mem::take(&mut self.0)
     }
 
-    fn insert_all(&mut self, entries: Vec<(K, usize)>) {
+    fn insert_all(&mut self, entries: Vec<(K, usize)>) -> Vec<usize> {
         self.0.extend(entries);
+        Vec::new()
     }
 }
 
