@@ -16,5 +16,6 @@ pages! {
     heap = "docs/heap.md",
     kernels = "docs/kernels.md",
     rust_kernels = "docs/rust-kernels.md",
+    safety = "docs/safety.md",
     types = "docs/types.md",
 }
