@@ -4,6 +4,7 @@
 //! is sound because nothing can see it or unwind through it: none of the users' code runs here. What
 //! the value loses is set aside, and dropped when the value is whole again.
 
+use super::build_tight::Waiting;
 use super::check::Checked;
 use super::kept::{self, Kept};
 use super::memory::{Memory, Reader};
@@ -13,7 +14,8 @@ use crate::error::Result;
 use crate::plan::{Choice, Op, Plan, Step};
 use crate::shape::{Elements, Map, Shape, Shared};
 use crate::walk::{
-    BATCH, Owned, Room, Run, Walked, Worker, copy_bytes, copy_column, fields_of, read_word, share, write_word,
+    BATCH, Owned, Room, Run, Walked, Worker, copy_bytes, copy_column, fields_of, next_share, read_word, share,
+    write_word,
 };
 use foldhash::HashMap;
 use smallvec::SmallVec;
@@ -62,17 +64,17 @@ impl Block {
 pub(super) struct Frame {
     pub bytes: *const u8,
     pub address: usize,
-    stride: usize,
+    pub stride: usize,
     pub host: *mut u8,
-    host_size: usize,
-    count: usize,
+    pub host_size: usize,
+    pub count: usize,
     pub is_old: bool,
     pub rows: [usize; 2],
 }
 
 impl Frame {
     #[inline(always)]
-    fn part(&self, index: usize, step: &Step) -> Frame {
+    pub fn part(&self, index: usize, step: &Step) -> Frame {
         let offset = index * self.stride + step.device;
         let host = self.host.wrapping_add(index * self.host_size + step.host);
         Frame { bytes: self.bytes.wrapping_add(offset), address: self.address + offset, host, count: 1, ..*self }
@@ -157,7 +159,10 @@ pub(super) struct Builder<'a> {
     scatter: Scatter,
     /// Other threads are building too, so this one fetches its own arrays as it goes.
     is_shared: bool,
-    effort: usize,
+    /// About how long this step has taken, and how long it may.
+    pub effort: usize,
+    pub share: usize,
+    pub waiting_nodes: Vec<Waiting>,
 }
 
 /// Makes the root's host memory hold its device elements. `is_whole` unless the root is an adapter's form.
@@ -180,8 +185,9 @@ pub(super) unsafe fn commit(
             std::process::abort();
         }
     }
-    let guard = NoUnwinding;
     let mut builder = Builder::new(memory, checked, stock);
+    // After the builder, so that it acts before anything that the builder holds is dropped.
+    let guard = NoUnwinding;
     builder.extras = checked.findings.is_some().then(Box::default);
     let parallel = checked.findings.is_none() && !checked.program.one_thread;
     // SAFETY: the caller's promise.
@@ -237,6 +243,8 @@ impl<'a> Builder<'a> {
             scatter,
             is_shared: false,
             effort: 0,
+            share: 0,
+            waiting_nodes: Vec::new(),
         }
     }
 
@@ -312,8 +320,8 @@ impl<'a> Builder<'a> {
 
     /// Works through a few thousand elements.
     unsafe fn advance(&mut self) {
-        self.effort = 0;
-        while self.effort < 2048 {
+        (self.effort, self.share) = (0, next_share(self.share));
+        while self.effort < self.share {
             let Some(mut block) = self.work.pop() else { break };
             if block.count > BATCH {
                 self.work.push(block.split(BATCH));
@@ -321,7 +329,12 @@ impl<'a> Builder<'a> {
             self.effort += block.count;
             let ordered = self.work.len();
             // SAFETY: every block was located, and has host memory of its own.
-            unsafe { self.run(&block.plan.steps, &block.frame()) };
+            unsafe {
+                match &block.plan.node {
+                    Some(node) if block.count == 1 && self.extras.is_none() => self.nodes(node, &block),
+                    _ => self.run(&block.plan.steps, &block.frame()),
+                }
+            }
             if self.work.len() > ordered + 1 {
                 self.work[ordered..].reverse();
             }
@@ -353,6 +366,10 @@ impl<'a> Builder<'a> {
                     }
                     Op::Follow(follow) => {
                         let target = &self.checked.program.plans[follow.target];
+                        if let Some(words) = follow.words.filter(|_| target.plain) {
+                            self.rows(follow, words, step, frame);
+                            continue;
+                        }
                         (0..frame.count).for_each(|index| self.follow(follow, target, step, &frame.part(index, step)));
                     }
                     Op::Link(target) => {

@@ -2,7 +2,7 @@
 //!
 //! `build` relies on taking the same turns: it pairs old with new exactly as this walk does.
 
-use super::claims::Claims;
+use super::claims::{Claims, Ledger};
 use super::findings::{Adapted, Findings};
 use super::kept::Kept;
 use super::memory::{Memory, Reader};
@@ -11,11 +11,11 @@ use crate::error::{Problem, short_name};
 use crate::layout::array_align;
 use crate::plan::{Choice, Op, Plan, Program, Step, read_integer};
 use crate::shape::Scalar;
-use crate::walk::{At, BATCH, NO_INDEX, Place, Room, Run, Stop, Walked, Worker, fields_of, read_word, share};
+use crate::walk::{
+    At, BATCH, NO_INDEX, Place, Room, Run, Stop, Walked, Worker, fields_of, next_share, read_word, share,
+};
 use smallvec::SmallVec;
 use std::ptr::null;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 
 /// The [`Frame::object`] of what no shared object holds, or what a cell does.
 pub(super) const NO_OBJECT: usize = usize::MAX;
@@ -98,12 +98,13 @@ pub(super) struct Checker<'a, const CAREFUL: bool> {
     pub defaults: SmallVec<[usize; 4]>,
     /// `Some` if the walk is careful.
     findings: Option<Box<Findings>>,
-    claims: Claims,
-    /// What this step has claimed, and about how long it has taken.
+    pub claims: Claims,
+    ledger: &'a Ledger,
+    /// What this step has claimed, about how long it has taken, and how long it may.
     pub claimed: usize,
     pub effort: usize,
-    /// The bytes that no worker has claimed. When they run out, two claims overlap.
-    unclaimed: &'a AtomicUsize,
+    pub share: usize,
+    pub waiting_nodes: Vec<usize>,
 }
 
 /// # Safety
@@ -111,9 +112,9 @@ pub(super) struct Checker<'a, const CAREFUL: bool> {
 /// `old` must be null, or as many valid root elements as the origin has, borrowed mutably.
 pub(super) unsafe fn check(memory: &Memory, origin: Origin, old: *const u8, goal: Goal) -> Result<Checked, Failure> {
     let program = origin.program;
-    let unclaimed = AtomicUsize::new(memory.size());
     if goal != Goal::Pointers {
-        let mut checker = Checker::<false>::new(memory, program, goal, &unclaimed);
+        let ledger = Ledger::new(memory, true);
+        let mut checker = Checker::<false>::new(memory, program, goal, &ledger);
         // SAFETY: the caller's promise.
         if let Ok(others) =
             unsafe { checker.start(origin, old) }.and_then(|()| share(&mut checker, !program.one_thread))
@@ -129,8 +130,8 @@ pub(super) unsafe fn check(memory: &Memory, origin: Origin, old: *const u8, goal
         memory.failure()?;
     }
 
-    let unclaimed = AtomicUsize::new(memory.size());
-    let mut checker = Checker::<true>::new(memory, program, goal, &unclaimed);
+    let ledger = Ledger::new(memory, false);
+    let mut checker = Checker::<true>::new(memory, program, goal, &ledger);
     // SAFETY: the caller's promise.
     let mut walked = unsafe { checker.start(origin, old) };
     while walked.is_ok() && !checker.work.is_empty() {
@@ -156,7 +157,7 @@ pub(super) unsafe fn check(memory: &Memory, origin: Origin, old: *const u8, goal
 
 // Every unsafe method takes a frame whose bytes are readable, and whose old elements are valid.
 impl<'a, const CAREFUL: bool> Checker<'a, CAREFUL> {
-    fn new(memory: &'a Memory<'a>, program: &'static Program, goal: Goal, unclaimed: &'a AtomicUsize) -> Self {
+    fn new(memory: &'a Memory<'a>, program: &'static Program, goal: Goal, ledger: &'a Ledger) -> Self {
         Checker {
             program,
             goal,
@@ -167,7 +168,9 @@ impl<'a, const CAREFUL: bool> Checker<'a, CAREFUL> {
             claims: Claims::new(program.plans.len()),
             claimed: 0,
             effort: 0,
-            unclaimed,
+            share: 0,
+            waiting_nodes: Vec::new(),
+            ledger,
         }
     }
 
@@ -213,16 +216,31 @@ impl<'a, const CAREFUL: bool> Checker<'a, CAREFUL> {
     }
 
     #[inline(always)]
-    pub fn claim(&mut self, plan: &Plan, frame: &Frame) {
+    pub fn claim(&mut self, plan: &Plan, frame: &Frame) -> Walked {
         let bytes = frame.count * plan.stride;
         self.claimed += bytes;
         if CAREFUL {
             self.claims.exactly(frame.address, bytes, frame.place);
-        } else {
-            // A heap hands out multiples of 16, and puts other blocks in any larger gap.
-            let padding = if self.reader.was_in_zone(plan) { array_align(bytes, plan.align) } else { 16 };
-            self.claims.join(plan.id, frame.address, bytes, padding);
+            return Ok(());
         }
+        // Other blocks of the plan may have been located since this one was.
+        self.reader.region(plan, frame.address, frame.count).or(Err(Stop))?;
+        self.claim_quickly(plan, frame.address, bytes)
+    }
+
+    /// Claims a block in the region where the plan was last found.
+    #[inline(always)]
+    pub fn claim_quickly(&mut self, plan: &Plan, address: usize, bytes: usize) -> Walked {
+        let region = self.reader.last(plan);
+        let padding = match region.plan {
+            Some(_) => array_align(bytes, plan.align),
+            None => match self.ledger.claim(region, address, bytes) {
+                Some(claimed) => return claimed,
+                None => Ledger::GRANULE,
+            },
+        };
+        self.claims.join(plan.id, address, bytes, padding);
+        Ok(())
     }
 
     /// Takes a block that was located. A leaf is checked at once, as an upload places it at once.
@@ -238,7 +256,7 @@ impl<'a, const CAREFUL: bool> Checker<'a, CAREFUL> {
 
     #[inline(always)]
     unsafe fn batch(&mut self, plan: &'static Plan, frame: &Frame) -> Walked {
-        self.claim(plan, frame);
+        self.claim(plan, frame)?;
         // SAFETY: the caller's promise; text is never left on the device.
         unsafe {
             if plan.text {
@@ -263,8 +281,8 @@ impl<'a, const CAREFUL: bool> Checker<'a, CAREFUL> {
 
     /// Works through a few thousand elements.
     fn advance(&mut self) -> Walked {
-        self.effort = 0;
-        while self.effort < 4096 {
+        (self.effort, self.share) = (0, next_share(self.share));
+        while self.effort < self.share {
             let Some(mut item) = self.work.pop() else { break };
             if item.frame.count > BATCH {
                 let frame = item.frame.split(BATCH);
@@ -274,18 +292,20 @@ impl<'a, const CAREFUL: bool> Checker<'a, CAREFUL> {
             let ordered = self.work.len();
             // SAFETY: every item is a block that was located, with its own old elements.
             unsafe {
-                match item.part {
-                    None => self.batch(item.plan, &item.frame)?,
-                    Some(part) => self.run(&item.plan.parts[usize::from(part)], &item.frame)?,
+                match (item.part, &item.plan.node) {
+                    (None, Some(node)) if !CAREFUL && item.frame.count == 1 => {
+                        self.nodes(item.plan, node, &item.frame)?
+                    }
+                    (None, _) => self.batch(item.plan, &item.frame)?,
+                    (Some(part), _) => self.run(&item.plan.parts[usize::from(part)], &item.frame)?,
                 }
             }
             if self.work.len() > ordered + 1 {
                 self.work[ordered..].reverse();
             }
         }
-        let claimed = std::mem::take(&mut self.claimed);
-        let is_spent = self.unclaimed.fetch_update(Relaxed, Relaxed, |bytes| bytes.checked_sub(claimed)).is_err();
-        if is_spent || (self.claims.is_due() && self.claims.overlap().is_some()) { Err(Stop) } else { Ok(()) }
+        self.ledger.spend(std::mem::take(&mut self.claimed))?;
+        if self.claims.is_due() && self.claims.overlap().is_some() { Err(Stop) } else { Ok(()) }
     }
 
     unsafe fn run(&mut self, steps: &'static [Step], frame: &Frame) -> Walked {
@@ -297,6 +317,10 @@ impl<'a, const CAREFUL: bool> Checker<'a, CAREFUL> {
                     Op::Mark(_) if !CAREFUL => {}
                     Op::Follow(follow) => {
                         let target = &self.program.plans[follow.target];
+                        if !CAREFUL && target.plain && follow.words.is_some() {
+                            self.rows(follow, step, frame)?;
+                            continue;
+                        }
                         for index in 0..frame.count {
                             let (pointer, at) = frame.part(index, step);
                             self.follow(follow, target, step, &pointer, at)?;
@@ -491,7 +515,7 @@ impl Worker for Checker<'_, false> {
     }
 
     fn fork(&self) -> Self {
-        Self::new(self.reader.memory, self.program, self.goal, self.unclaimed)
+        Self::new(self.reader.memory, self.program, self.goal, self.ledger)
     }
 
     fn step(&mut self) -> Walked {

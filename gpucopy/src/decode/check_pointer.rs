@@ -255,7 +255,7 @@ impl<const CAREFUL: bool> Checker<'_, CAREFUL> {
                 return Ok(());
             }
             let mut block = self.block(plan, value, len, true, at)?;
-            self.claim(plan, &block);
+            self.claim(plan, &block)?;
             self.effort += len;
             // Each entry is read at once, so maps that share their entries must not wait for `advance`.
             if self.claimed > self.reader.memory.size() {

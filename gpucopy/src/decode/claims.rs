@@ -3,9 +3,12 @@
 //! Claims are ranges, sorted at the end. A walk that meets blocks in the order of their addresses,
 //! as it does where a kernel has not moved them, joins them as it goes, and has next to none to sort.
 
-use crate::walk::Place;
+use super::memory::{Memory, Region};
+use crate::walk::{Place, Stop, Walked};
 use rayon::slice::ParallelSliceMut;
 use smallvec::SmallVec;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Claim {
@@ -14,6 +17,48 @@ pub(super) struct Claim {
     place: Place,
 }
 
+/// What the workers of one check have in common.
+pub(super) struct Ledger {
+    /// The bytes that no worker has claimed. When they run out, two claims overlap.
+    unclaimed: AtomicUsize,
+    /// Each heap's start, and a bit for each of its granules. Threads allocate in no order, so claims
+    /// there would not join.
+    heaps: Vec<(usize, Vec<AtomicU64>)>,
+}
+
+impl Ledger {
+    /// What a heap hands out is a multiple of this.
+    pub const GRANULE: usize = 16;
+
+    pub fn new(memory: &Memory, is_quick: bool) -> Self {
+        let bits = |heap: &Region| {
+            (heap.start, (0..(heap.end - heap.start).div_ceil(64 * Self::GRANULE)).map(|_| AtomicU64::new(0)).collect())
+        };
+        Ledger {
+            unclaimed: AtomicUsize::new(memory.size()),
+            heaps: memory.heaps().filter(|_| is_quick).map(bits).collect(),
+        }
+    }
+
+    pub fn spend(&self, bytes: usize) -> Walked {
+        self.unclaimed.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(bytes)).map(drop).or(Err(Stop))
+    }
+
+    /// Claims whole granules, if the region has bits for them. Two blocks in one granule are a false
+    /// alarm, which a careful walk then clears.
+    #[inline]
+    pub fn claim(&self, region: &Region, address: usize, bytes: usize) -> Option<Walked> {
+        let (start, words) = &self.heaps[self.heaps.binary_search_by_key(&region.start, |heap| heap.0).ok()?];
+        let (first, last) = ((address - start) / Self::GRANULE, (address - start + bytes - 1) / Self::GRANULE);
+        Some((first / 64..=last / 64).try_for_each(|word| {
+            let from = if word == first / 64 { u64::MAX << (first % 64) } else { u64::MAX };
+            let bits = if word == last / 64 { from & (u64::MAX >> (63 - last % 64)) } else { from };
+            if words[word].fetch_or(bits, Relaxed) & bits == 0 { Ok(()) } else { Err(Stop) }
+        }))
+    }
+}
+
+/// One worker's claims.
 pub(super) struct Claims {
     /// For each plan, the claim that may still grow.
     open: SmallVec<[Claim; 8]>,
@@ -39,6 +84,18 @@ impl Claims {
             open.start = start;
         }
         open.end = start + bytes;
+    }
+
+    /// Where the plan's open claim ends; 0 if it has none.
+    #[inline(always)]
+    pub fn end_of(&self, plan: usize) -> usize {
+        self.open[plan].end
+    }
+
+    /// Makes the plan's open claim end there.
+    #[inline(always)]
+    pub fn extend(&mut self, plan: usize, end: usize) {
+        self.open[plan].end = end;
     }
 
     pub fn exactly(&mut self, start: usize, bytes: usize, place: Place) {

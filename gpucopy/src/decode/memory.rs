@@ -19,6 +19,9 @@ pub(crate) trait Source: Sync {
     /// `to` must be writable for `len` bytes, which nothing else uses.
     unsafe fn copy_direct(&self, address: usize, to: *mut u8, len: usize) -> Result<bool>;
 
+    /// Waits for the mirrors of plain zones, which the check does not read.
+    fn await_plain(&self) -> Result<()>;
+
     /// Whether the address is in the memory of any uploaded value.
     fn is_uploaded(&self, address: usize) -> bool;
 }
@@ -70,9 +73,17 @@ impl<'a> Memory<'a> {
 
     /// # Safety
     ///
-    /// The regions must be in order and disjoint, and their mirrors readable and unchanged for `'a`.
+    /// The regions must be in order and disjoint, and their mirrors readable and unchanged for `'a`:
+    /// those of plain zones from when `await_plain` returns.
     pub unsafe fn new(regions: &'a [Region], source: &'a dyn Source) -> Self {
         Memory { regions, source, fetched: Mutex::default(), failure: Mutex::new(None) }
+    }
+
+    /// The heaps that are worth a bit for every 16 bytes.
+    pub(super) fn heaps(&self) -> impl Iterator<Item = &'a Region> {
+        self.regions
+            .iter()
+            .filter(|region| region.plan.is_none() && !region.mirror.is_null() && region.end - region.start >= 64 << 10)
     }
 
     pub(super) fn size(&self) -> usize {
@@ -184,9 +195,9 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Whether the plan's last block was in a zone, not in a heap.
+    /// The region of the plan's last block; at first, an empty one.
     #[inline(always)]
-    pub fn was_in_zone(&self, plan: &Plan) -> bool {
-        self.last[plan.id].plan.is_some()
+    pub fn last(&self, plan: &Plan) -> &Region {
+        &self.last[plan.id]
     }
 }

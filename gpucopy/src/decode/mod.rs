@@ -6,8 +6,10 @@
 
 mod build;
 mod build_pointer;
+mod build_tight;
 mod check;
 mod check_pointer;
+mod check_tight;
 mod claims;
 mod findings;
 mod kept;

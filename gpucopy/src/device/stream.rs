@@ -79,8 +79,18 @@ impl Stream {
         }
         span!(TRACE, "copy", to = "host", bytes = to.len());
         self.queue.context.check()?;
-        // SAFETY: the queue's stream is live.
-        self.waiting(|backend, stream| unsafe { backend.read(stream, to, from) })
+        // The driver takes half as long again to copy a few bytes to ordinary memory.
+        let chunk = if to.len() <= 4096 { self.gpu.staging().try_take(to.len())? } else { None };
+        let Some(chunk) = chunk else {
+            // SAFETY: the queue's stream is live.
+            return self.waiting(|backend, stream| unsafe { backend.read(stream, to, from) });
+        };
+        // SAFETY: the chunk has that many bytes, and the wait is never skipped.
+        unsafe {
+            self.copy_to_pinned(chunk.as_mut_ptr(), from, to.len()).and(self.wait())?;
+            chunk.as_mut_ptr().copy_to_nonoverlapping(to.as_mut_ptr(), to.len());
+        }
+        Ok(())
     }
 
     /// Queues a copy within the device.

@@ -1,7 +1,7 @@
 //! How the walk of a host value follows each kind of pointer.
 
 use super::pass::{Block, Holder, Pass};
-use super::walker::Walker;
+use super::walker::{FULL, Walker};
 use crate::error::Problem;
 use crate::plan::{Count, Follow, Plan};
 use crate::shape::{Elements, Form, Owner};
@@ -66,7 +66,7 @@ impl<P: Pass> Walker<P> {
     unsafe fn reach(&mut self, block: &Block, slot: *mut u8) -> Walked {
         if block.plan.leaf {
             // SAFETY: the caller's promise.
-            return unsafe { self.settle(block, slot) };
+            return unsafe { self.settle(block, slot, FULL) };
         }
         self.found.push((*block, slot));
         Ok(())

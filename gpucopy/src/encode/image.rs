@@ -4,7 +4,7 @@
 //! leave plain arrays on the device until their destination exists.
 
 use super::careful::{Kept, Survey};
-use super::measure::{ALIGN, Measured, ROOT, Span, Task};
+use super::measure::{ALIGN, Large, Measured, ROOT, Span, Task};
 use crate::plan::{Plan, Program};
 use smallvec::SmallVec;
 use std::any::Any;
@@ -15,6 +15,8 @@ use std::ops::Range;
 pub(crate) struct Zone {
     pub plan: &'static Plan,
     pub bytes: Range<usize>,
+    /// Most of it is in small blocks.
+    pub is_fine: bool,
 }
 
 /// Pinned host bytes that go to the device as they are.
@@ -49,6 +51,8 @@ impl Image {
 
         let mut lens = SmallVec::<[usize; 8]>::from_elem(0, program.plans.len());
         spans().for_each(|span| lens[span.plan.id] = add(lens[span.plan.id], span.len));
+        let mut large = SmallVec::<[usize; 8]>::from_elem(0, program.plans.len());
+        larges.iter().for_each(|Large { span, .. }| large[span.plan.id] = add(large[span.plan.id], span.len));
         let mut plans: SmallVec<[&Plan; 8]> = program.plans.iter().filter(|plan| lens[plan.id] > 0).collect();
         plans.sort_unstable_by_key(|plan| (plan.class, plan.is_unread(), plan.id));
 
@@ -59,7 +63,7 @@ impl Image {
             let start = size.next_multiple_of(plan.align);
             let end = add(start, std::mem::replace(&mut next[plan.id], start));
             zero(&mut zeros, size..if plan.class.goes_up() { start } else { end });
-            zones.push(Zone { plan, bytes: start..end });
+            zones.push(Zone { plan, bytes: start..end, is_fine: large[plan.id] < (end - start) / 2 });
             (size, align) = (end, align.max(plan.align));
         }
 

@@ -6,7 +6,7 @@
 use super::Root;
 use super::image::Image;
 use super::pass::{Block, Cursor, Holder, Pass};
-use super::walker::{LARGE, Walker};
+use super::walker::{FULL, LARGE, Walker};
 use crate::plan::{Plan, Program};
 use crate::walk::{BATCH, Place, Walked, Worker, share};
 use smallvec::SmallVec;
@@ -15,8 +15,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 /// Spans and large blocks start on this, so that arrays can be aligned before their address is known.
 pub(super) const ALIGN: usize = 256;
-/// A task that has this many bytes starts nothing new.
-const ENOUGH: usize = 128 << 10;
+/// The `full` of a worker's first task. A task that has a quarter of its own starts nothing new.
+const FIRST: usize = 32 << 10;
 /// Asking the driver whether an array is pinned costs as much as staging a smaller one.
 const WORTH_ASKING: usize = 1 << 20;
 /// The anchor of the root.
@@ -46,6 +46,8 @@ pub(super) struct Task {
     pub tape: Vec<usize>,
     /// What it needs of a staging chunk.
     pub bytes: usize,
+    /// The walker's `full`.
+    pub full: usize,
 }
 
 /// Where a task starts from.
@@ -220,8 +222,10 @@ impl<'a, P: Pass + AsMut<Measure<'a>>> Cutter<P> {
 
     /// Makes one task.
     pub fn cut(&mut self) -> Walked {
-        self.walker.used = 0;
-        while self.walker.used < ENOUGH {
+        // A worker's first tasks are short, so that it soon has work to give to others.
+        let full = (FIRST << self.walker.pass.as_mut().measured.tasks.len().min(16)).min(FULL);
+        (self.walker.used, self.walker.full, self.walker.pass.as_mut().task.full) = (0, full, full);
+        while self.walker.used < full / 4 {
             let later = &mut self.walker.pass.as_mut().later;
             let mut later = later.drain(..);
             let next = later.next();
@@ -264,7 +268,7 @@ impl<'a, P: Pass + AsMut<Measure<'a>>> Cutter<P> {
             self.walker.anchor = part.anchor;
             let offset = std::ptr::without_provenance_mut(piece.first * plan.stride);
             // SAFETY: as above.
-            unsafe { self.walker.piece(&part.block, piece.first, offset, ENOUGH)? }
+            unsafe { self.walker.piece(&part.block, piece.first, offset, self.walker.full / 4)? }
         };
         Ok(part.split(len))
     }

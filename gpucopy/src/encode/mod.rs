@@ -11,6 +11,7 @@ mod links;
 mod measure;
 mod pack;
 mod pass;
+mod tight;
 mod walker;
 
 pub(crate) use careful::{Placed, Survey, refuse_overlaps};

@@ -89,7 +89,7 @@ impl<'a> Packer<'a> {
         };
         let mut walker = Walker::new(self.program, Pack { packer: *self, tape: [].iter() }, self.guard);
         for task in tasks {
-            (walker.pass.tape, walker.used) = (task.tape.iter(), 0);
+            (walker.pass.tape, walker.used, walker.full) = (task.tape.iter(), 0, task.full);
             for span in &task.spans {
                 let offset = self.offsets[span.anchor];
                 let out = if span.plan.class.goes_up() { staged(offset) } else { std::ptr::null_mut() };

@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 /// A block of more bytes gets an address of its own, and is cut into pieces.
 pub(super) const LARGE: usize = 32 << 10;
 /// A task that has this many bytes leaves what it then finds to other tasks.
-const FULL: usize = 512 << 10;
+pub(super) const FULL: usize = 512 << 10;
 
 pub(super) struct Walker<P> {
     pub program: &'static Program,
@@ -23,12 +23,16 @@ pub(super) struct Walker<P> {
     pub cursors: SmallVec<[Cursor; 8]>,
     /// The bytes of this task so far.
     pub used: usize,
+    /// At this many it leaves blocks with pointers to other tasks; at most [`FULL`].
+    pub full: usize,
     /// Unused bytes after each block.
     pub guard: usize,
     /// Of the block being walked.
     pub anchor: usize,
     /// Blocks that were found, and where each one's address goes.
     pub found: Vec<(Block, *mut u8)>,
+    /// The same for the nodes of a tight loop.
+    pub waiting_nodes: Vec<(*const u8, *mut u8)>,
 }
 
 // Every unsafe method takes valid host elements of the plan or the steps that come with them, and,
@@ -41,7 +45,17 @@ impl<P: Pass> Walker<P> {
 
     /// One that places nothing.
     pub fn of_leaves(program: &'static Program, pass: P) -> Self {
-        Walker { program, pass, cursors: SmallVec::new(), used: 0, guard: 0, anchor: 0, found: Vec::new() }
+        Walker {
+            program,
+            pass,
+            cursors: SmallVec::new(),
+            used: 0,
+            full: FULL,
+            guard: 0,
+            anchor: 0,
+            found: Vec::new(),
+            waiting_nodes: Vec::new(),
+        }
     }
 
     /// Places a small block, and walks it and as much as fits of what it leads to. Returns its offset
@@ -84,16 +98,28 @@ impl<P: Pass> Walker<P> {
             let Some((block, slot)) = self.found.pop() else { return Ok(()) };
             ordered = self.found.len();
             // SAFETY: `follow` found the block in a valid element, and `slot` in its device bytes.
-            unsafe { self.settle(&block, slot)? };
+            unsafe {
+                match &block.plan.node {
+                    Some(node)
+                        if self.may_hurry()
+                            && !block.indexed
+                            && block.plan.stride <= LARGE
+                            && block.plan.class.goes_up() =>
+                    {
+                        self.nodes(block.plan, node, block.host, slot)?;
+                    }
+                    _ => self.settle(&block, slot, self.full)?,
+                }
+            }
         }
     }
 
     /// Gives a block its address, and writes that to `slot`.
     #[inline(always)]
-    pub unsafe fn settle(&mut self, block: &Block, slot: *mut u8) -> Walked {
+    pub unsafe fn settle(&mut self, block: &Block, slot: *mut u8, full: usize) -> Walked {
         // SAFETY: the caller's promise.
         unsafe {
-            let is_later = self.used >= FULL || block.room * block.plan.stride > LARGE;
+            let is_later = self.used >= full || block.room * block.plan.stride > LARGE;
             let address = if is_later { self.pass.defer(block) } else { self.place(block)?.0 };
             self.write(slot, 0, address);
         }
@@ -195,6 +221,12 @@ impl<P: Pass> Walker<P> {
                     Op::Copy(_) | Op::Host(_) | Op::WriteOnly(_) | Op::Unchanged(_) => {}
                     Op::Follow(follow) => {
                         let target = &self.program.plans[follow.target];
+                        if let Some(words) =
+                            follow.words.filter(|_| target.plain && target.class.goes_up() && self.may_hurry())
+                        {
+                            self.rows(follow, words, step, frame)?;
+                            continue;
+                        }
                         for index in 0..frame.count {
                             let (host, slot, at) = frame.part(index, step);
                             self.follow(follow, target, host, slot, frame.row, at)?;

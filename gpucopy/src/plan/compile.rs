@@ -3,7 +3,7 @@
 
 use super::graph::{is_laid_out_alike, reachable, signature};
 use super::steps::{all, bytes_written, is_leaf, is_plain, push};
-use super::{Arm, Choice, Class, Count, Facts, Follow, Formula, Key, Map, Op, Plan, Program, Step};
+use super::{Arm, Choice, Class, Count, Facts, Follow, Formula, Key, Map, Node, Op, Plan, Program, Step, VecWords};
 use crate::DeviceCopy;
 use crate::layout::{Layout, Member, Record, Tagged, is_nullable};
 use crate::shape::{DefaultFn, Enum, Form, Kind, Owner, Pointer, Raw, Role, Scalar, Shape, Struct};
@@ -148,6 +148,7 @@ impl Compiler {
             plain: is_plain(&steps, shape.size, stride) && usage.holder != Holder::Map,
             padded: bytes_written(&steps) != stride,
             text,
+            node: Node::of(self.program.plans.len(), &steps),
             steps,
             parts,
             for_host: Default::default(),
@@ -325,6 +326,10 @@ impl Compiler {
             _ => (Count::Stored, "[_]"),
         };
         let target = self.request((pointer.element)(), usage, self.path_to(at) + index);
+        let words = match &pointer.owner {
+            Owner::Sequence(sequence) => VecWords::of(shape, pointer.form, sequence, (pointer.element)()),
+            _ => None,
+        };
         Follow {
             shape,
             owner: pointer.owner,
@@ -334,6 +339,7 @@ impl Compiler {
             row: None,
             optional: false,
             keep_capacity: false,
+            words,
         }
     }
 
@@ -426,7 +432,7 @@ impl Compiler {
         if self.for_host && !matches!(pointer.owner, Owner::Raw(_)) {
             return self.value(shape, at, out);
         }
-        let mut follow = Follow { keep_capacity: field.keep_capacity, ..self.follow(shape, pointer, at) };
+        let mut follow = Follow { keep_capacity: field.keep_capacity, words: None, ..self.follow(shape, pointer, at) };
         let mut formulas = field.lengths.iter().map(|length| Formula::new(length, member, siblings));
         if let Some(formula) = formulas.next() {
             // `len = 1` is how C says `Option<Box<T>>`.

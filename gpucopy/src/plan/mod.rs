@@ -5,11 +5,13 @@ mod compile;
 mod graph;
 mod key;
 mod length;
+mod pattern;
 mod steps;
 
 pub(crate) use graph::{Facts, signature};
 pub(crate) use key::Key;
 pub(crate) use length::{Formula, read_integer};
+pub(crate) use pattern::{Node, Offsets, VecWords};
 
 use crate::error::{Error, Result, short_name};
 use crate::shape::{self, Declaration, DefaultFn, Field, Form, Kind, Owner, Scalar, Shape, ShapeFn, Struct};
@@ -117,6 +119,7 @@ pub(crate) struct Plan {
     pub padded: bool,
     /// The bytes of a string.
     pub text: bool,
+    pub node: Option<Node>,
     for_host: OnceLock<Box<Program>>,
 }
 
@@ -245,6 +248,8 @@ pub(crate) struct Follow {
     /// Null is a value of the host's type.
     pub optional: bool,
     pub keep_capacity: bool,
+    /// If it is a `Vec` or a `String` with no attribute that changes its form.
+    pub words: Option<VecWords>,
 }
 
 /// Where a pointer's length comes from.

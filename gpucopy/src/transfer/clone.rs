@@ -7,7 +7,7 @@ use super::download::{Ahead, Incoming, Mirror};
 use super::resident::{Resident, Segment, at};
 use super::upload::send_bytes;
 use super::{OnDevice, name_of};
-use crate::decode::{self, Memory, Source};
+use crate::decode::{self, Memory};
 use crate::device::{Gpu, Stream};
 use crate::error::{Error, Result};
 use crate::value::Value;
@@ -34,7 +34,7 @@ impl<T: Value + ?Sized> OnDevice<T> {
                            with it; download it, and upload the result";
             return Err(Error::Type { name: name_of::<T>(), message: message.to_owned() });
         }
-        let mut incoming = Incoming::start(source, Ahead::Structure, false)?;
+        let mut incoming = Incoming::start(source, Ahead::Pointers, false)?;
         let pointers = incoming.decode(source, origin, name_of::<T>, |memory| decode::pointers(memory, origin))?;
 
         let twin = |segment: &Segment| {

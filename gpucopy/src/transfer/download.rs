@@ -4,6 +4,7 @@ use super::resident::{Resident, Segment, at};
 use super::upload::Trust;
 use crate::decode::{self, Failure, Memory, Origin, Region, Source};
 use crate::device::{Chunk, Event, Stream};
+use crate::encode::Zone;
 use crate::error::{Error, Problem, Result};
 use crate::plan::Class;
 use crate::trace::span;
@@ -11,6 +12,7 @@ use crate::value::Value;
 use rayon::prelude::*;
 use smallvec::SmallVec;
 use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
 /// Up to this size, a second driver call costs more than fetching plain arrays with the rest.
 const SMALL: usize = 256 << 10;
@@ -25,9 +27,13 @@ pub(super) enum Ahead {
     Changes,
     /// What needs checking.
     Structure,
+    /// The same, where no value will be built.
+    Pointers,
     /// The changes, with their plain arrays if the staging pool has room.
     Everything,
 }
+
+type Ranges = SmallVec<[Range<usize>; 2]>;
 
 enum Store {
     Pinned(Chunk),
@@ -37,27 +43,33 @@ enum Store {
 
 /// Copies of some ranges of the device, side by side.
 pub(super) struct Mirror {
-    ranges: SmallVec<[Range<usize>; 2]>,
+    ranges: Ranges,
     store: Store,
     /// Whether the store has been filled, or a copy that fills it is queued.
     is_started: bool,
 }
 
 impl Mirror {
-    fn new(ranges: SmallVec<[Range<usize>; 2]>, stream: &Stream) -> Result<Self> {
+    fn new(ranges: Ranges, stream: &Stream) -> Result<Self> {
         let bytes = ranges.iter().map(Range::len).sum();
         if bytes <= TINY && ranges.len() <= 1 {
             return Ok(Mirror { ranges, store: Store::Tiny(SmallVec::from_elem(0, bytes)), is_started: false });
         }
-        let Some(mut chunk) = stream.gpu().staging().try_take(bytes)? else {
-            return Ok(Mirror { ranges, store: Store::Ordinary(vec![0; bytes]), is_started: false });
+        let ordinary = |ranges| Mirror { ranges, store: Store::Ordinary(vec![0; bytes]), is_started: false };
+        Ok(Self::pinned(ranges, stream)?.unwrap_or_else(ordinary))
+    }
+
+    /// Queues the copies; or gives the ranges back, if the staging pool has no room for them.
+    fn pinned(ranges: Ranges, stream: &Stream) -> Result<Result<Self, Ranges>> {
+        let Some(mut chunk) = stream.gpu().staging().try_take(ranges.iter().map(Range::len).sum())? else {
+            return Ok(Err(ranges));
         };
         let mut offset = 0;
         for range in &ranges {
             chunk.download(offset..offset + range.len(), at(range.start), stream)?;
             offset += range.len();
         }
-        Ok(Mirror { ranges, store: Store::Pinned(chunk), is_started: true })
+        Ok(Ok(Mirror { ranges, store: Store::Pinned(chunk), is_started: true }))
     }
 
     /// Waits for the bytes.
@@ -99,25 +111,43 @@ pub(super) fn receive_bytes(from: usize, to: &mut [u8], stream: &Stream) -> Resu
     })
 }
 
-impl Source for Stream {
-    fn lend(&self, address: usize, len: usize, read: &mut dyn FnMut(*const u8)) -> Result<()> {
+impl Stream {
+    /// Lends a copy of at most one chunk of device bytes.
+    pub(super) fn lend(&self, address: usize, len: usize, read: &mut dyn FnMut(*const u8)) -> Result<()> {
         let mut chunk = self.gpu().staging().take(len)?;
         chunk.download(0..len, at(address), self)?;
         chunk.wait()?;
         read(chunk.as_mut_ptr());
         Ok(())
     }
+}
+
+struct Arriving<'a> {
+    stream: &'a Stream,
+    plain: Option<Mutex<&'a mut Mirror>>,
+}
+
+impl Source for Arriving<'_> {
+    fn lend(&self, address: usize, len: usize, read: &mut dyn FnMut(*const u8)) -> Result<()> {
+        self.stream.lend(address, len, read)
+    }
+
+    fn await_plain(&self) -> Result<()> {
+        self.plain
+            .iter()
+            .try_for_each(|mirror| mirror.lock().unwrap_or_else(PoisonError::into_inner).complete(self.stream))
+    }
 
     unsafe fn copy_direct(&self, address: usize, to: *mut u8, len: usize) -> Result<bool> {
-        if !self.gpu().is_pinned(to, len) {
+        if !self.stream.gpu().is_pinned(to, len) {
             return Ok(false);
         }
         // SAFETY: the caller's promise, and the wait is never skipped.
-        unsafe { self.copy_to_pinned(to, at(address), len) }.and(self.wait()).map(|()| true)
+        unsafe { self.stream.copy_to_pinned(to, at(address), len) }.and(self.stream.wait()).map(|()| true)
     }
 
     fn is_uploaded(&self, address: usize) -> bool {
-        self.gpu().holds(at(address))
+        self.stream.gpu().holds(at(address))
     }
 }
 
@@ -127,6 +157,8 @@ pub(super) struct Incoming {
     ahead: Ahead,
     pub zones: Mirror,
     pub heap: Option<Mirror>,
+    /// Queued behind `zones`.
+    plain: Option<Mirror>,
     /// Follows the first copies, where more may be queued behind them.
     event: Option<Event>,
 }
@@ -136,32 +168,39 @@ impl Incoming {
     pub fn start(resident: &Resident, ahead: Ahead, converts: bool) -> Result<Self> {
         resident.settle()?;
         let stream = resident.stream();
-        let comes_back = |region: &Region| match region.plan.map(|plan| plan.class) {
-            Some(Class::Scratch) => false,
-            Some(Class::ReadOnly) => ahead == Ahead::Structure,
+        let comes_back = |zone: &Zone| match zone.plan.class {
+            Class::Scratch => false,
+            Class::ReadOnly => matches!(ahead, Ahead::Structure | Ahead::Pointers),
             _ => ahead != Ahead::Nothing,
         };
-        let regions = || resident.segments().flat_map(Segment::regions).filter(comes_back);
-        let bytes: usize = regions().map(|region| region.end - region.start).sum();
-        let with_plain =
-            bytes <= SMALL || converts || (ahead == Ahead::Everything && bytes <= stream.gpu().staging().limit() / 2);
-        let mut ranges = SmallVec::<[Range<usize>; 2]>::new();
-        for segment in resident.segments() {
-            let first = ranges.len();
-            for region in segment
-                .regions()
-                .filter(comes_back)
-                .filter(|region| with_plain || !region.plan.is_some_and(|plan| plan.is_unread()))
-            {
-                match ranges[first..].last_mut() {
-                    Some(last) if last.end == region.start => last.end = region.end,
-                    _ => ranges.push(region.start..region.end),
+        let ranges = |wanted: &dyn Fn(&Zone) -> bool| {
+            let mut ranges = Ranges::new();
+            for segment in resident.segments() {
+                let first = ranges.len();
+                for zone in segment.zones.iter().filter(|zone| comes_back(zone) && wanted(zone)) {
+                    let range = segment.base + zone.bytes.start..segment.base + zone.bytes.end;
+                    match ranges[first..].last_mut() {
+                        Some(last) if last.end == range.start => last.end = range.end,
+                        _ => ranges.push(range),
+                    }
                 }
             }
-        }
-        let zones = Mirror::new(ranges, &stream)?;
-        let event = (ahead == Ahead::Everything).then(|| stream.record()).transpose()?;
-        Ok(Incoming { stream, ahead, zones, heap: None, event })
+            ranges
+        };
+        let all = ranges(&|_| true);
+        let bytes: usize = all.iter().map(Range::len).sum();
+        let fits = || bytes <= stream.gpu().staging().limit() / 2;
+        let is_whole = bytes <= SMALL || converts || (ahead == Ahead::Everything && fits());
+        let zones = Mirror::new(if is_whole { all } else { ranges(&|zone| !zone.plan.is_unread()) }, &stream)?;
+        // Many short arrays are best fetched as one, while the check runs.
+        let fine = if is_whole || ahead == Ahead::Pointers || !fits() {
+            SmallVec::new()
+        } else {
+            ranges(&|zone| zone.plan.is_unread() && zone.is_fine)
+        };
+        let event = (ahead == Ahead::Everything || !fine.is_empty()).then(|| stream.record()).transpose()?;
+        let plain = if fine.is_empty() { None } else { Mirror::pinned(fine, &stream)?.ok() };
+        Ok(Incoming { stream, ahead, zones, plain, heap: None, event })
     }
 
     /// Waits for the copies, reports what queued kernels did wrong, and lends the memory to `decode`.
@@ -198,7 +237,9 @@ impl Incoming {
             }
         }
         regions.sort_unstable_by_key(|region| region.start);
-        for (range, copy) in self.zones.copies().chain(self.heap.iter_mut().flat_map(Mirror::copies)) {
+        for (range, copy) in
+            self.zones.copies().chain(self.heap.iter_mut().chain(&mut self.plain).flat_map(Mirror::copies))
+        {
             let first = regions.partition_point(|region| region.start < range.start);
             for region in regions[first..].iter_mut().take_while(|region| region.end <= range.end) {
                 region.mirror = copy.wrapping_add(region.start - range.start);
@@ -215,8 +256,10 @@ impl Incoming {
             }));
             regions.sort_unstable_by_key(|region| region.start);
         }
-        // SAFETY: the regions are sorted parts of different allocations, and their mirrors are complete.
-        decode(&unsafe { Memory::new(&regions, stream) }).map_err(|failure| failure.into_error(name))
+        let source = Arriving { stream, plain: self.plain.as_mut().map(Mutex::new) };
+        // SAFETY: the regions are sorted parts of different allocations. Their mirrors are complete, but for
+        // those that `await_plain` waits for.
+        decode(&unsafe { Memory::new(&regions, &source) }).map_err(|failure| failure.into_error(name))
     }
 }
 
@@ -265,8 +308,9 @@ impl Download<'_> {
                 mirror.complete(&stream)?;
                 let copy = mirror.copies().next().map_or(std::ptr::null(), |(_, copy)| copy.cast_const());
                 let regions = [Region { start: range.start, end: range.end, plan: None, mirror: copy }];
+                let source = Arriving { stream: &stream, plain: None };
                 // SAFETY: one region, whose mirror is complete.
-                decode(&unsafe { Memory::new(&regions, &stream) }).map_err(|failure| failure.into_error(name))
+                decode(&unsafe { Memory::new(&regions, &source) }).map_err(|failure| failure.into_error(name))
             }
             Supply::Fetch(ahead) => {
                 Incoming::start(resident, ahead, origin.program.converts)?.decode(resident, origin, name, decode)

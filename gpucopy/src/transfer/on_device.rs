@@ -58,7 +58,7 @@ impl Gpu {
         let size = bytes + checking::guard();
         let mut segment = Segment::new(size, plan.align, &stream)?;
         segment.blocks = checking::is_on().then(|| std::iter::once(0..bytes).collect());
-        segment.zones.extend((size > 0).then_some(Zone { plan, bytes: 0..size }));
+        segment.zones.extend((size > 0).then_some(Zone { plan, bytes: 0..size, is_fine: false }));
         stream.zero(at(segment.base), size)?;
         Ok(OnDevice::new(Resident::new(self, segment, 0, Some(len), Heap::default())))
     }

@@ -41,7 +41,7 @@ impl Segment {
     }
 
     pub fn regions(&self) -> impl Iterator<Item = Region> {
-        self.zones.iter().map(|Zone { plan, bytes }| Region {
+        self.zones.iter().map(|Zone { plan, bytes, .. }| Region {
             start: self.base + bytes.start,
             end: self.base + bytes.end,
             plan: Some(plan),

@@ -92,7 +92,13 @@ impl Resident {
             if plan.leaf && location.len.is_none() && plan.stride <= 256 {
                 let mut room = [0; 256];
                 pack_leaf(value.root.program, &plan.steps, value.root.start, room.as_mut_ptr());
-                return stream.write(at(location.address), &room[..bytes]);
+                // Resetting a number is the usual write, and a fill is quicker than a copy.
+                let to = at(location.address);
+                return if room[..bytes].iter().all(|byte| *byte == 0) {
+                    stream.zero(to, bytes)
+                } else {
+                    stream.write(to, &room[..bytes])
+                };
             }
             if plan.leaf {
                 return send(&value.measure(&stream)?, location.address, bytes, &stream);
@@ -163,7 +169,7 @@ impl Resident {
         if bytes <= 2 * live_bytes + slack + (1 << 20) && count <= 2 * live_count + 64 + (slack >> 16) {
             return Ok(());
         }
-        let mut incoming = Incoming::start(self, Ahead::Structure, false)?;
+        let mut incoming = Incoming::start(self, Ahead::Pointers, false)?;
         match incoming.decode(self, origin, String::new, |memory| decode::pointers(memory, origin)) {
             Ok(pointers) => {
                 let mut targets: Vec<_> = pointers.into_iter().map(|(_, target)| target).collect();

@@ -17,6 +17,15 @@ pub(crate) unsafe fn read_word(at: *const u8, index: usize) -> usize {
 
 /// # Safety
 ///
+/// The `index`th word from `at` must be readable.
+#[inline(always)]
+pub(crate) unsafe fn read_pointer(at: *const u8, index: usize) -> *const u8 {
+    // SAFETY: the caller's promise.
+    unsafe { at.cast::<*const u8>().add(index).read_unaligned() }
+}
+
+/// # Safety
+///
 /// The `index`th word from `at` must be writable.
 #[inline(always)]
 pub(crate) unsafe fn write_word(at: *mut u8, index: usize, word: usize) {

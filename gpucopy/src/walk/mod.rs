@@ -8,10 +8,10 @@ mod owned;
 mod share;
 mod trail;
 
-pub(crate) use bytes::{Room, copy_bytes, copy_column, fields_of, read_word, write_word};
+pub(crate) use bytes::{Room, copy_bytes, copy_column, fields_of, read_pointer, read_word, write_word};
 pub(crate) use marks::{Marks, Run};
 pub(crate) use owned::Owned;
-pub(crate) use share::{Worker, share};
+pub(crate) use share::{Worker, next_share, share};
 pub(crate) use trail::{At, Fault, NO_INDEX, Place, Trail, join_paths};
 
 /// A walk takes each step for this many elements at a time, which spreads the cost of choosing it.

@@ -19,6 +19,11 @@ pub(crate) trait Worker: Sized {
     fn step(&mut self) -> Walked;
 }
 
+/// How many elements a worker's next step takes. The first are short, so that it soon has work to give.
+pub(crate) fn next_share(last: usize) -> usize {
+    (last * 2).clamp(512, 4096)
+}
+
 /// Finishes the work that `first` has left, and returns the other workers that took part.
 pub(crate) fn share<W: Worker + Send>(first: &mut W, parallel: bool) -> Walked<Vec<W>> {
     while !first.work().is_empty() {
@@ -70,11 +75,14 @@ impl<W: Worker + Send> Team<W> {
     fn run<'s>(&'s self, scope: &rayon::Scope<'s>, worker: &mut W) {
         let threads = rayon::current_num_threads();
         while !worker.work().is_empty() && !self.stopped.load(Relaxed) {
-            if self.active.load(Relaxed) < threads
-                && let Some(other) = give_away(worker)
-            {
-                self.active.fetch_add(1, Relaxed);
-                self.spawn(scope, other);
+            // A thread takes long to wake, so wake several at a time.
+            for _ in 0..3 {
+                if self.active.load(Relaxed) < threads
+                    && let Some(other) = give_away(worker)
+                {
+                    self.active.fetch_add(1, Relaxed);
+                    self.spawn(scope, other);
+                }
             }
             if worker.step().is_err() {
                 self.stopped.store(true, Relaxed);
