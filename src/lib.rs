@@ -14,6 +14,7 @@ pages! {
     debugging = "docs/debugging.md",
     emulator = "docs/emulator.md",
     heap = "docs/heap.md",
+    integration = "docs/integration.md",
     kernels = "docs/kernels.md",
     rust_kernels = "docs/rust-kernels.md",
     safety = "docs/safety.md",

@@ -161,3 +161,14 @@ fn the_kernels_compile_against_cudarcs_slices() -> Result<()> {
     assert!(format!("{kernels:?}").contains("combine"));
     Ok(())
 }
+
+#[test]
+#[cfg_attr(feature = "other-crates", ignore = "it would build those crates again; run it without them")]
+fn what_a_kernel_can_reach_cannot_be_freed() {
+    if std::env::var_os("CARGO").is_none_or(|cargo| !std::path::Path::new(&cargo).is_file()) {
+        // Straight to the handle, which the test harness does not capture.
+        let notice = b"NOT RUN: the compile errors in tests/interop/ui need cargo and the source tree\n";
+        return std::io::Write::write_all(&mut std::io::stderr(), notice).unwrap();
+    }
+    trybuild::TestCases::new().compile_fail("tests/interop/ui/*.rs");
+}

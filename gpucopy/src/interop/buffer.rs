@@ -95,13 +95,14 @@ pub(super) const fn foreign<H: Holder>() -> Kind {
     })
 }
 
-/// Nothing implements this. It words the error for a buffer that a field owns.
+/// Nothing implements this. It words the error for a buffer `B` that a field owns. If `B` were its
+/// `Self`, the compiler would print the message of `DeviceCopy` instead.
 #[diagnostic::on_unimplemented(
-    message = "a field cannot own a `{Self}`, because the uploaded value could not keep it alive",
+    message = "a field cannot own a `{B}`, because the uploaded value could not keep it alive",
     label = "dropping the host value would free memory that kernels still reach",
-    note = "write `Arc<{Self}>`, `&'a {Self}` or `&'a mut {Self}`"
+    note = "write `Arc<{B}>`, `&'a {B}` or `&'a mut {B}`"
 )]
-pub trait KeptAlive {}
+pub trait KeptAlive<B> {}
 
 /// Implements `DeviceCopy` for each way of holding a buffer of `T`, given the bounds on `T`. With
 /// `counted`, those fields can have a `len`.
@@ -114,7 +115,7 @@ macro_rules! fields {
         // SAFETY: no type meets the bound.
         unsafe impl<T: $($bounds)*> $crate::DeviceCopy for $buffer
         where
-            Self: $crate::interop::buffer::KeptAlive,
+            (): $crate::interop::buffer::KeptAlive<$buffer>,
         {
             const SHAPE: &'static $crate::shape::Shape = &$crate::shape::Shape::new::<Self>($crate::shape::Kind::HostOnly);
         }

@@ -1,0 +1,8 @@
+use cudarc::driver::CudaSlice;
+
+#[derive(gpucopy::DeviceCopy)]
+struct Model {
+    weights: CudaSlice<f32>,
+}
+
+fn main() {}
