@@ -34,7 +34,7 @@ int cuStreamDestroy_v2(size_t stream) { return owned_by_current(stream); }
 int cuStreamSynchronize(size_t stream) { return code("WAIT_CODE") + owned_by_current(stream); }
 
 #define UNSUPPORTED(name) int name() { return 801; }
-UNSUPPORTED(cuCtxGetDevice) UNSUPPORTED(cuCtxSynchronize) UNSUPPORTED(cuDevicePrimaryCtxGetState)
+UNSUPPORTED(cuCtxGetDevice) UNSUPPORTED(cuCtxSynchronize) UNSUPPORTED(cuDevicePrimaryCtxGetState) UNSUPPORTED(cuStreamGetCtx)
 UNSUPPORTED(cuMemFree_v2) UNSUPPORTED(cuMemHostAlloc) UNSUPPORTED(cuMemFreeHost) UNSUPPORTED(cuPointerGetAttributes)
 UNSUPPORTED(cuMemcpyHtoDAsync_v2) UNSUPPORTED(cuMemcpyDtoHAsync_v2) UNSUPPORTED(cuMemcpyDtoDAsync_v2)
 UNSUPPORTED(cuMemsetD8Async) UNSUPPORTED(cuStreamQuery) UNSUPPORTED(cuStreamWaitEvent) UNSUPPORTED(cuEventCreate)

@@ -18,6 +18,7 @@ const FILES: &[(&str, &str)] = &files![
     "fault",
     "heap",
     "heap_blocks",
+    "heap_guards",
     "heap_warp",
     "layout",
     "map",
