@@ -11,6 +11,7 @@ pub enum Pod {}
 
 // SAFETY: a `Pod` has no padding, pointers or interior mutability, and any bytes are a valid one. The
 // id names the adapter.
+#[diagnostic::do_not_recommend]
 unsafe impl<T: bytemuck::Pod> With<T, InPlace> for Pod {
     const SHAPE: &'static Shape = &Shape::adapted::<Self, T>(Kind::Struct(Struct {
         declaration: Declaration {
