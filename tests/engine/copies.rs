@@ -2,7 +2,7 @@
 
 use crate::lab::{Framed, Lab, Node, chain, rows};
 use crate::sample::{Dice, Everything, Sample};
-use gpucopy::{DeviceCopy, Gpu, Grid, field};
+use gpucopy::{DeviceCopy, Gpu, Grid, Scratch, field};
 
 #[test]
 fn a_clone_has_pointers_of_its_own_and_its_arrays_never_cross_the_link() {
@@ -25,6 +25,17 @@ fn a_copy_on_another_device_outlives_the_first_device() {
         assert!(lab.probe.live().is_nothing());
         assert!(copy.copy_to(&Gpu::auto().unwrap()).unwrap().download().unwrap().words() == host.words());
     }
+}
+
+#[test]
+fn a_clone_rewrites_the_pointers_of_nodes_in_a_scratch_array() {
+    let lab = Lab::new();
+    let (value, at) = lab.upload((Scratch::<Node>::new(2), chain(0, 0)));
+    let pool = lab.word(at);
+    for (address, word) in [(at + 16, pool), (pool + 8, pool + 16), (pool + 16, 1)] {
+        lab.set_word(address, word);
+    }
+    assert_eq!(value.try_clone().unwrap().download().unwrap().it.1, chain(0, 2));
 }
 
 #[derive(DeviceCopy)]

@@ -73,6 +73,15 @@ fn a_link_that_leaves_the_value_is_refused() {
 }
 
 #[test]
+fn a_link_is_found_among_references_that_overlap() {
+    static ITEMS: [u32; 8] = [0, 1, 2, 3, 4, 5, 6, 7];
+    let (lab, views) = (Lab::new(), (Link::to(&ITEMS[7]), &ITEMS[..], &ITEMS[2..4]));
+    assert_eq!(gpucopy::links(&views).get(views.0), Some(&7));
+    let (_value, at) = lab.upload(views);
+    assert_eq!(lab.word(at), lab.word(at + 8) + 28);
+}
+
+#[test]
 fn raw_pointers_that_overlap_in_part_are_refused() {
     let mut array = vec![0u32; 8];
     let start = array.as_mut_ptr();

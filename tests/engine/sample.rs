@@ -379,6 +379,6 @@ pub fn survives<T: Sample>(gpu: &Gpu, probe: &Probe, seeds: [u64; 2], budget: us
     let copied = value.try_clone().and_then(|copy| copy.download()).map(|copy| copy.words()).map_err(refused);
     let Ok(new) = value.download().map_err(refused) else { return false };
     assert!(merged.is_ok(), "`download_into` refused what `download` accepts");
-    assert!(copied.is_err() || copied == Ok(new.words()), "a copy on the device differs");
+    assert!(copied == Ok(new.words()), "a copy on the device differs");
     true
 }

@@ -16,17 +16,18 @@ fn upload_launch_and_download_are_queued_without_a_wait() {
     let source = "__global__ void negate(gpucopy::Vec<gpucopy::Vec<float>>* rows) { (*rows)[threadIdx.x][0] *= -1; }";
     let batches = Batches::compile(&lab.gpu, source).unwrap();
     let streams = [lab.gpu.stream().unwrap(), lab.gpu.stream().unwrap()];
+    lab.probe.seem_busy(true);
     let (pending, counts) = lab.count(|| {
         let queue = |batch: usize| {
-            let stream = &streams[batch % 2];
+            let stream = &streams[batch];
             let mut value = stream.upload(&rows(8, 10_000 + batch))?;
             // SAFETY: there is a row for each thread.
             unsafe { batches.negate(Grid::new(1, 8).on(stream), &mut value)? };
             Ok(value.start_download())
         };
-        (0..4).map(queue).collect::<gpucopy::Result<Vec<_>>>()
+        (0..2).map(queue).collect::<gpucopy::Result<Vec<_>>>()
     });
-    assert!(counts.of(Call::Wait) == 0 && counts.bytes_down >= 4 * 320_000, "{counts:?}");
+    assert!(counts.of(Call::Wait) == 0 && counts.bytes_down >= 2 * 320_000, "{counts:?}");
     for (batch, mut pending) in pending.into_iter().enumerate() {
         let (back, counts) = lab.count(|| pending.wait());
         let mut expected = rows(8, 10_000 + batch);

@@ -15,9 +15,11 @@ fn driver_calls_do_not_grow_with_the_number_of_pointers() {
         let (back, down) = lab.count(|| value.download());
         assert!(back == host);
         assert_eq!((up.of(Call::Allocate), down.of(Call::Allocate)), (1, 0));
-        [up.of(Call::Upload), down.of(Call::Download), up.total(), down.total()]
+        // How often the pool asks whether a chunk is free depends on the device's pace.
+        let others = up.total() + down.total() - up.of(Call::Query) - down.of(Call::Query);
+        [up.of(Call::Upload), down.of(Call::Download), others]
     });
-    assert!(calls.iter().all(|calls| calls[0] <= 40 && calls[1] <= 16 && calls[2] + calls[3] <= 300), "{calls:?}");
+    assert!(calls.iter().all(|calls| calls[0] <= 40 && calls[1] <= 16 && calls[2] <= 200), "{calls:?}");
 }
 
 #[test]

@@ -16,7 +16,7 @@ use std::ops::Range;
 
 impl<T: Value + ?Sized> OnDevice<T> {
     /// A second value on the same device, as this one is now, with its pointers rewritten. Opaque
-    /// fields and the contents of a `Scratch` are copied as they are.
+    /// fields, and the contents of a `Scratch` that no pointer leads to, are copied as they are.
     pub fn try_clone(&self) -> Result<Self> {
         self.copy_on(&self.resident.stream())
     }
@@ -63,10 +63,15 @@ impl<T: Value + ?Sized> OnDevice<T> {
         let mut mirrors: Vec<_> =
             incoming.zones.copies().chain(incoming.heap.iter_mut().flat_map(Mirror::copies)).collect();
         mirrors.sort_unstable_by_key(|(range, _)| range.start);
+        let moved = |address| find(&moves, address).map(|(start, offset)| start + offset);
+        // Those in nodes that a kernel took from a `Scratch`, which is not mirrored.
+        let mut strays = Vec::new();
         for (slot, target) in pointers {
-            if let (Some((bytes, offset)), Some((start, more))) = (find(&mirrors, slot), find(&moves, target)) {
+            match (find(&mirrors, slot), moved(target)) {
                 // SAFETY: the check read this pointer from that mirror.
-                unsafe { write_word(bytes.add(offset), 0, start + more) };
+                (Some((bytes, offset)), Some(target)) => unsafe { write_word(bytes.add(offset), 0, target) },
+                (None, Some(target)) => strays.extend(moved(slot).map(|slot| (slot, target))),
+                (_, None) => {}
             }
         }
 
@@ -85,6 +90,7 @@ impl<T: Value + ?Sized> OnDevice<T> {
             }
             transfer(next..range.end, &source.stream(), to + next - range.start, stream)?;
         }
+        strays.into_iter().try_for_each(|(slot, target)| stream.write(at(slot), &target.to_le_bytes()))?;
         Ok(OnDevice::new(copy))
     }
 }

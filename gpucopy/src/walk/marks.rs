@@ -15,7 +15,7 @@ pub(crate) struct Run<To> {
 }
 
 pub(crate) struct Marks<To> {
-    /// For each site, its runs in order. Those of one site do not overlap.
+    /// For each site, its runs in order. None lies inside an earlier one.
     sites: Vec<Vec<Run<To>>>,
     program: &'static Program,
 }
@@ -24,7 +24,12 @@ impl<To: Copy> Marks<To> {
     pub fn new(program: &'static Program, runs: impl IntoIterator<Item = Run<To>>) -> Self {
         let mut sites = vec![Vec::new(); program.sites.len()];
         runs.into_iter().for_each(|run| sites[run.site].push(run));
-        sites.iter_mut().for_each(|runs| runs.sort_unstable_by_key(|run| (run.from, run.count)));
+        for runs in &mut sites {
+            runs.sort_unstable_by_key(|run| (run.from, run.count));
+            // Two references can lead to parts of one array.
+            let last = |run: &Run<To>| run.from + run.count.saturating_sub(1) * run.from_stride;
+            runs.dedup_by(|later, earlier| last(later) < last(earlier));
+        }
         Marks { sites, program }
     }
 
