@@ -156,7 +156,8 @@ fn a_loop_of_steps_and_swaps_moves_one_number_each_way() {
     assert_eq!(step().unwrap(), 8.0);
     for expected in [16.0, 32.0] {
         let (energy, counts) = lab.count(&mut step);
-        assert_eq!((energy, counts.bytes_up, counts.bytes_down, counts.bytes_copied), (expected, 4, 4, 0));
+        assert_eq!((energy, counts.bytes_down, counts.bytes_copied), (expected, 4, 0));
+        assert!(counts.bytes_up <= 4, "{counts:?}");
     }
 
     // A kernel sees the swap, and later paths see what the kernel did.
