@@ -8,7 +8,7 @@ mod sample;
 
 use gpucopy::Gpu;
 use gpucopy::testing::Probe;
-use sample::{Careful, Damage, Everything, Quick, survives};
+use sample::{Careful, Damage, Everything, Fork, Quick, survives};
 use std::sync::LazyLock;
 
 static DEVICE: LazyLock<(Gpu, Probe)> = LazyLock::new(|| Probe::emulated().expect("the emulator needs nothing"));
@@ -19,7 +19,14 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let damages: Vec<Damage> = rest.as_chunks().0.iter().map(damage).collect();
     // Past 256 KiB a download fetches on demand, but such values are slow, so they are rare.
     let budget = if size == u8::MAX { 600_000 } else { 32 * usize::from(size) };
-    let survives = [survives::<Quick>, survives::<Vec<Quick>>, survives::<Careful>, survives::<Everything>];
+    let survives = [
+        survives::<Quick>,
+        survives::<Vec<Quick>>,
+        survives::<Careful>,
+        survives::<Everything>,
+        survives::<(Fork, Vec<Fork>)>,
+        survives::<(Vec<String>, Vec<Vec<f32>>)>,
+    ];
     let seeds = [u16::from_le_bytes([new, more]).into(), old.into()];
-    survives[usize::from(kind % 4)](&DEVICE.0, &DEVICE.1, seeds, budget, &damages);
+    survives[usize::from(kind) % survives.len()](&DEVICE.0, &DEVICE.1, seeds, budget, &damages);
 });

@@ -172,6 +172,16 @@ fn a_bad_bool_char_or_non_zero_is_refused() {
 }
 
 #[test]
+fn a_non_zero_that_points_among_plain_numbers_is_checked() {
+    let make = || (Box::new(NonZero::<u32>::MIN), vec![0u32], vec![vec![7u32; 100]; 2_000]);
+    let adopt_the_zero = |lab: &Lab, at| {
+        lab.set_word(at, lab.word(at + 8));
+        lab.set_word(at + 16, 0);
+    };
+    refuses(make, adopt_the_zero, "it.0", Invalid);
+}
+
+#[test]
 fn a_string_that_is_not_utf8_is_refused() {
     refuses(|| "añb".to_owned(), |lab, at| lab.set_word(at + 8, 2), "it", Invalid);
     refuses(|| Rc::<str>::from("ab"), |lab, at| lab.set_bytes(lab.word(at), &[0xff]), "it", Invalid);

@@ -145,6 +145,10 @@ samples! { |dice, it, words|
     [] Chain => {
         Chain((0..dice.len::<Bead>().min(500)).fold(None, |next, _| Some(Box::new(Bead { value: u32::roll(dice), next }))))
     }, std::iter::successors(it.0.as_ref(), |bead| bead.next.as_ref()).for_each(|bead| bead.value.list(words));
+    [] Fork => {
+        let len = dice.len::<Fork>();
+        Fork::grow(dice, len)
+    }, (it.left.list(words), it.value.list(words), it.right.list(words));
     [] Packed => Packed { tag: u8::roll(dice), wide: Sample::roll(dice) }, (it.tag, it.wide).list(words);
     [] Roles => {
         let (counted, output) = (Vec::roll(dice), vec![0; dice.len::<u32>()]);
@@ -202,6 +206,22 @@ pub struct Chain(Option<Box<Bead>>);
 pub struct Bead {
     value: u32,
     next: Option<Box<Bead>>,
+}
+
+/// Takes the tight loops for nodes, boxed or in an array.
+#[derive(DeviceCopy)]
+pub struct Fork {
+    left: Option<Box<Fork>>,
+    value: u8,
+    right: Option<Box<Fork>>,
+}
+
+impl Fork {
+    fn grow(dice: &mut Dice, below: usize) -> Self {
+        let left = dice.next() as usize % (below + 1);
+        let [left, right] = [left, below - left].map(|len| (len > 0).then(|| Box::new(Self::grow(dice, len - 1))));
+        Fork { left, value: u8::roll(dice), right }
+    }
 }
 
 #[derive(DeviceCopy)]
@@ -354,7 +374,7 @@ fn damage(words: &mut [u64], base: u64, damages: &[Damage]) {
             7 => (words[length], words[capacity]) = (1 << (amount % 64), u64::MAX),
             8 => (0..3).for_each(|more| words.swap((pointer + more).min(last), (other + more).min(last))),
             9 => words[word] ^= 1 << (amount % 64),
-            10 => words[word] = words[word] & !0xff | amount % 4,
+            10 => words[word] = (words[word] & !0xff) | (amount % 4),
             _ => words[(word + 1 + amount as usize % 4).min(last)] = words[other],
         }
     }

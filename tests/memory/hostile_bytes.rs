@@ -1,7 +1,7 @@
 //! Device bytes that claim more than they have are refused in host memory that their size bounds.
 
 use crate::meter::Meter;
-use crate::sample::{Everything, survives};
+use crate::sample::{self, Everything, survives};
 use gpucopy::testing::Probe;
 use gpucopy::{DeviceCopy, Problem, field};
 use std::collections::BTreeSet;
@@ -122,8 +122,9 @@ fn damaged_values_leak_nothing() {
     Meter::run(1, |meter| {
         meter.assert_no_leak(|| {
             let (gpu, probe) = Probe::auto().unwrap();
-            let case =
-                |n: u16| survives::<Everything>(&gpu, &probe, [n.into(), 7], 4_000, &[(n * 31, n as u8, n * 17)]);
+            let case = |n: u16| {
+                survives::<(sample::Fork, Everything)>(&gpu, &probe, [n.into(), 7], 4_000, &[(n * 31, n as u8, n * 17)])
+            };
             assert!((1..120).contains(&(0..120).filter(|n| case(*n)).count()));
         });
     });

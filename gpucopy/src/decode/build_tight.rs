@@ -84,7 +84,8 @@ impl Builder<'_> {
         let (mut address, mut host, mut is_old) = (block.address, block.host, block.is_old);
         let (share, mut done) = (self.share.saturating_sub(self.effort), 0);
         let mut waiting = std::mem::take(&mut self.waiting_nodes);
-        let (mut start, mut mirrored, mut mirror) = (0, 0, block.bytes);
+        // The first node may have been cut from an array, whose copy is the one that was checked.
+        let (mut start, mut mirrored, mut mirror) = (address, 1, block.bytes);
         loop {
             let mut bytes = mirror.wrapping_add(address.wrapping_sub(start));
             if address.wrapping_sub(start) >= mirrored {

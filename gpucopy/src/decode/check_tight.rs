@@ -109,7 +109,9 @@ impl<const CAREFUL: bool> Checker<'_, CAREFUL> {
                 end += stride;
             } else {
                 self.claims.extend(plan.id, end);
-                bytes = self.reader.bytes(plan, address, 1).or(Err(Stop))?;
+                let located = self.reader.bytes(plan, address, 1).or(Err(Stop))?;
+                // The first node may have been cut from an array, whose copy is the one that gets built.
+                bytes = if done == 0 { bytes } else { located };
                 let region: &Region = self.reader.last(plan);
                 last = if region.plan.is_some() && !region.mirror.is_null() && address & mask == 0 {
                     region.end - stride

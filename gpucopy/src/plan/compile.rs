@@ -1,7 +1,7 @@
 //! Compiles shapes into plans. Recursion follows only what lies inside a type, so it is bounded by
 //! the type's text; what lies behind a pointer goes on a work list.
 
-use super::graph::{is_laid_out_alike, reachable, signature};
+use super::graph::{is_laid_out_alike, owns_its_data, reachable, signature};
 use super::steps::{all, bytes_written, is_leaf, is_plain, push};
 use super::{Arm, Choice, Class, Count, Facts, Follow, Formula, Key, Map, Node, Op, Plan, Program, Step, VecWords};
 use crate::DeviceCopy;
@@ -472,18 +472,6 @@ impl Compiler {
         let most_fields = arms.iter().map(|arm| arm.fields.len()).max().unwrap_or(0);
         let choice = Choice { shape, access: choice.access, tag: Some(tagged.tag), arms, most_fields };
         out.push(at.step(Op::Choice(Box::new(choice))));
-    }
-}
-
-fn owns_its_data(shape: &Shape) -> bool {
-    match shape.kind {
-        Kind::Pointer(pointer) => {
-            matches!(
-                pointer.owner,
-                Owner::Box | Owner::Sequence(_) | Owner::Scratch | Owner::Raw(Raw::Malloc | Raw::Boxed)
-            )
-        }
-        kind => !matches!(kind, Kind::Link(_)),
     }
 }
 

@@ -59,6 +59,19 @@ pub(super) fn is_laid_out_alike(shape: &Shape) -> bool {
         }
 }
 
+/// Whether it may be part of an adapter's device form, which is dropped and moved apart from the value.
+pub(super) fn owns_its_data(shape: &Shape) -> bool {
+    match shape.kind {
+        Kind::Pointer(pointer) => {
+            matches!(
+                pointer.owner,
+                Owner::Box | Owner::Sequence(_) | Owner::Scratch | Owner::Raw(Raw::Malloc | Raw::Boxed)
+            )
+        }
+        kind => !matches!(kind, Kind::Link(_)),
+    }
+}
+
 /// What matters when a host value is dropped.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Facts {
