@@ -28,13 +28,12 @@ for file in "${!texts[@]}"; do
     [ -z "${used[$file]:-}" ] || continue
     mkdir -p "$alone/$file"
     echo "#include \"$PWD/$file\"" >"$alone/$file/main.cu"
-    touch "$alone/$file/options"
     programs[$alone/$file]="$file (which no program compiled) "
 done
 
 compile() {
-    local nvcc=$1 program=$2 files=$3 options output
-    mapfile -t options <"$program/options"
+    local nvcc=$1 program=$2 files=$3 options=() output
+    [ ! -f "$program/options" ] || mapfile -t options <"$program/options"
     if output=$("$nvcc" -std=c++17 -arch=sm_75 -cubin -Werror=all-warnings -I"$program" "${options[@]}" \
         "$program/main.cu" -o "$program/main.cubin" 2>&1); then
         echo "ok      $files"

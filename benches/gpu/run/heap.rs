@@ -11,7 +11,7 @@ use gpucopy::{Gpu, Grid};
 use rayon::prelude::*;
 
 gpucopy::kernels! {
-    struct Builders {
+    pub struct Builders {
         #[allocates]
         fn make(lists: &mut [List]);
         #[allocates]
@@ -21,8 +21,10 @@ gpucopy::kernels! {
     }
 }
 
+pub const SOURCE: &str = include_str!("../../../kernels/bench/builders.cu");
+
 fn kernels(gpu: &Gpu) -> Builders {
-    Builders::compile(gpu, include_str!("../../../kernels/bench/builders.cu")).unwrap()
+    Builders::compile(gpu, SOURCE).unwrap()
 }
 
 fn empty_lists(count: usize) -> Vec<List> {

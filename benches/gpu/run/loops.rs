@@ -11,7 +11,7 @@ use std::process::Command;
 use std::time::Duration;
 
 #[derive(DeviceCopy, PartialEq)]
-struct Xt {
+pub struct Xt {
     y: Vec<f32>,
     v: f32,
 }
@@ -24,15 +24,17 @@ struct Simulation {
 }
 
 gpucopy::kernels! {
-    struct Loops {
+    pub struct Loops {
         fn bump(x: &mut Xt);
         fn step(current: &[f32], next: &mut [f32], energy: &mut f32);
         fn work(values: Slice<&mut [f32]>, nanoseconds: u64);
     }
 }
 
+pub const SOURCE: &str = include_str!("../../../kernels/bench/loops.cu");
+
 fn kernels(gpu: &Gpu) -> Loops {
-    Loops::compile(gpu, include_str!("../../../kernels/bench/loops.cu")).unwrap()
+    Loops::compile(gpu, SOURCE).unwrap()
 }
 
 pub fn x_t(bench: &mut Bench) {

@@ -16,6 +16,7 @@ mod values;
 use bare::Bare;
 use gpucopy::Gpu;
 use report::Report;
+use std::path::Path;
 
 struct Bench {
     gpu: Gpu,
@@ -23,7 +24,22 @@ struct Bench {
     report: Report,
 }
 
+/// For scripts/nvcc-kernels.sh, since no test compiles these.
+fn write_kernels(folder: &Path) {
+    let programs =
+        [("builders", heap::Builders::header(), heap::SOURCE), ("loops", loops::Loops::header(), loops::SOURCE)];
+    for (name, header, source) in programs {
+        std::fs::create_dir_all(folder.join(name)).unwrap();
+        std::fs::write(folder.join(name).join("main.cu"), format!("{}\n{source}", header.unwrap())).unwrap();
+    }
+}
+
 pub fn all() {
+    if let Some(folder) =
+        std::env::args().find_map(|argument| Some(argument.strip_prefix("--write-kernels=")?.to_owned()))
+    {
+        return write_kernels(folder.as_ref());
+    }
     if std::env::args().any(|argument| argument == loops::FIRST_UPLOAD) {
         return loops::first_upload_child();
     }
