@@ -9,6 +9,7 @@ use crate::encode::{self, Image, Load, Options, Packer, Root};
 use crate::error::{Error, Problem, Result};
 use crate::heap::Heap;
 use crate::plan::Program;
+use crate::shape::Foreign;
 use crate::trace::{self, span};
 use rayon::prelude::*;
 use std::mem::MaybeUninit;
@@ -55,10 +56,12 @@ impl Outgoing<'_> {
             return Err(Error::Upload { root: (self.name)(), path, problem: Problem::Exposed, message });
         }
         let gpu = stream.gpu();
+        let is_pinned = |start, len| gpu.is_pinned(start, len);
+        // SAFETY: the walk gives a valid handle with its own description, and `gpu` holds the context.
+        let refusal_of = |buffer: &Foreign, handle| unsafe { (buffer.refusal)(handle, gpu.cuda_context()) };
         let options = Options {
-            is_pinned: Some(&|start, len| gpu.is_pinned(start, len)),
-            // SAFETY: the walk gives a valid handle with its own description, and `gpu` holds the context.
-            refusal_of: Some(&|buffer, handle| unsafe { (buffer.refusal)(handle, gpu.cuda_context()) }),
+            is_pinned: Some(&is_pinned),
+            refusal_of: Some(&refusal_of),
             survey: checking::is_on(),
             guard: checking::guard(),
         };
