@@ -6,6 +6,7 @@
 mod cudarc;
 #[cfg(feature = "cust")]
 mod cust;
+mod example_kernels;
 #[cfg(any(feature = "cust", feature = "cudarc"))]
 mod hosts;
 mod loans;

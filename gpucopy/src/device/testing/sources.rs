@@ -4,7 +4,7 @@
 use crate::backend::{Program, nvrtc};
 use crate::error::{Error, Result};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::Path;
+use std::path::{Component, Path};
 use std::{env, fs, io};
 
 /// With `GPUCOPY_TEST_NVRTC` set, every source that compiles must do so under NVRTC too. With
@@ -26,7 +26,14 @@ fn write(program: &Program<'_>, root: &Path) -> io::Result<()> {
     let includes = program.options.includes.iter().map(|folder| format!("-I{}\n", folder.display()));
     let defines = program.options.defines.iter().map(|(name, value)| format!("-D{name}={value}\n"));
     let options: String = includes.chain(defines).collect();
-    let files = [program.headers, &[("main.cu", program.source), ("options", &options)]].concat();
+    let mut files = [program.headers, &[("main.cu", program.source), ("options", &options)]].concat();
+
+    // A test's include folder is gone by the time nvcc runs.
+    let read = |name| program.options.includes.iter().find_map(|folder| fs::read_to_string(folder.join(name)).ok());
+    let included = program.source.lines().filter_map(|line| line.strip_prefix("#include \"")?.strip_suffix('"'));
+    let stays_inside = |name: &&str| Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
+    let local: Vec<_> = included.filter(stays_inside).filter_map(|name| Some((name, read(name)?))).collect();
+    files.extend(local.iter().map(|(name, text)| (*name, text.as_str())));
 
     let mut hasher = DefaultHasher::new();
     files.hash(&mut hasher);
