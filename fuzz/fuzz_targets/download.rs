@@ -17,8 +17,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some((&[kind, size, new, more, old], rest)) = input.split_first_chunk() else { return };
     let damage = |&[kind, a, b, c, d]: &[u8; 5]| (u16::from_le_bytes([a, b]), kind, u16::from_le_bytes([c, d]));
     let damages: Vec<Damage> = rest.as_chunks().0.iter().map(damage).collect();
-    // Past 256 KiB a download fetches on demand, but such values are slow, so they are rare.
-    let budget = if size == u8::MAX { 600_000 } else { 32 * usize::from(size) };
+    // Past 256 KiB a download fetches on demand, but such values are slow, so they are only of the
+    // simplest types, and take two bytes that mutations do not favour.
+    let budget = if matches!((kind, size), (100 | 101, 167)) { 1_000_000 } else { 16 * usize::from(size) };
     let survives = [
         survives::<Quick>,
         survives::<Vec<Quick>>,
