@@ -8,13 +8,30 @@ pub fn timed<R>(work: impl FnOnce() -> R) -> (Duration, R) {
     (start.elapsed(), result)
 }
 
+/// The allocator leaves most of the work of freeing small blocks to whoever next asks for a large one.
+/// This has it done now, so that nobody is timed on another's drop.
+fn settle_allocator() {
+    let ask = || drop(std::hint::black_box(Vec::<u8>::with_capacity(100 << 10)));
+    rayon::broadcast(|_| ask());
+    ask();
+    // So that the threads are asleep, as a program would find them.
+    std::thread::sleep(Duration::from_millis(2));
+}
+
 /// Runs its work once, checks the results, and returns `N` times.
 pub type Contender<'a, const N: usize> = &'a mut dyn FnMut() -> [Duration; N];
 
 /// The median times of each contender. They take turns, so that they share the machine's moods, and
 /// each first runs twice untimed.
 pub fn race<const C: usize, const N: usize>(rounds: usize, mut contenders: [Contender<N>; C]) -> [[Duration; N]; C] {
-    let all: Vec<_> = (0..rounds + 2).map(|_| contenders.each_mut().map(|run| run())).collect();
+    let all: Vec<_> = (0..rounds + 2)
+        .map(|_| {
+            contenders.each_mut().map(|run| {
+                settle_allocator();
+                run()
+            })
+        })
+        .collect();
     std::array::from_fn(|contender| {
         std::array::from_fn(|phase| median(all[2..].iter().map(|round| round[contender][phase])))
     })

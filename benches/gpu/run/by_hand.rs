@@ -13,6 +13,18 @@ pub trait ByHand: Sized {
     fn down(&self, bare: &Bare, bytes: usize) -> Self;
 }
 
+/// Hints that a walk is heading past `at`.
+#[inline(always)]
+fn read_ahead<T: ?Sized>(at: &T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch reads nothing, and takes any address.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>((&raw const *at).cast::<i8>().wrapping_add(4096));
+    }
+    let _ = at;
+}
+
 /// Enough groups to balance the threads, and to start the link early.
 fn group_len(len: usize) -> usize {
     len.div_ceil(128).max(1)
@@ -20,8 +32,10 @@ fn group_len(len: usize) -> usize {
 
 /// Where each group starts, and then where the last ends.
 fn starts<T: Sync>(items: &[T], first: usize, size: impl Fn(&T) -> usize + Sync) -> Vec<usize> {
-    let sizes: Vec<usize> =
-        items.par_chunks(group_len(items.len())).map(|group| group.iter().map(&size).sum()).collect();
+    let sizes: Vec<usize> = items
+        .par_chunks(group_len(items.len()))
+        .map(|group| group.iter().inspect(|item| read_ahead(*item)).map(&size).sum())
+        .collect();
     let mut starts = vec![first];
     sizes.iter().for_each(|size| starts.push(starts[starts.len() - 1] + size));
     starts
@@ -44,6 +58,7 @@ impl Row for Vec<f32> {
     }
 
     fn assign(&mut self, bytes: &[u8]) {
+        read_ahead(self.as_slice());
         self.clear();
         self.extend_from_slice(bytemuck::cast_slice(bytes));
     }
@@ -75,7 +90,10 @@ fn rows_down<T: Send>(bare: &Bare, rows: &mut [T], visit: impl Fn(&mut T, &[u8])
         bare.down(offsets[0]..offsets[rows.len()]);
         for (row, ends) in rows.iter_mut().zip(offsets.windows(2)) {
             // SAFETY: as above.
-            visit(row, unsafe { std::slice::from_raw_parts(bare.host(ends[0]), ends[1] - ends[0]) });
+            let bytes = unsafe { std::slice::from_raw_parts(bare.host(ends[0]), ends[1] - ends[0]) };
+            read_ahead(row);
+            read_ahead(bytes);
+            visit(row, bytes);
         }
     });
 }
@@ -89,7 +107,8 @@ macro_rules! rows {
                 self.par_chunks(group).enumerate().with_max_len(1).for_each(|(index, rows)| {
                     let mut end = starts[index];
                     for (row, number) in rows.iter().map(Row::bytes).zip(index * group..) {
-                        // SAFETY: each group has its own offsets, and its own bytes.
+                        read_ahead(row);
+// SAFETY: each group has its own offsets, and its own bytes.
                         unsafe {
                             bare.host::<usize>(number * 8).write(end);
                             row.as_ptr().copy_to_nonoverlapping(bare.host(end), row.len());
@@ -169,12 +188,13 @@ impl Linked for List {
     type Head = usize;
 
     fn bytes_behind(&self) -> usize {
-        self.nodes().count() * size_of::<FlatNode>()
+        self.nodes().inspect(|node| read_ahead(*node)).count() * size_of::<FlatNode>()
     }
 
     fn write(&self, writer: &mut Writer) -> usize {
         let head = if self.head.is_some() { writer.room::<FlatNode>(0).1 } else { 0 };
         for node in self.nodes() {
+            read_ahead(node);
             let (flat, address) = writer.room::<FlatNode>(1);
             let next = if node.next.is_some() { address + size_of::<FlatNode>() } else { 0 };
             // SAFETY: the room is this node's.
@@ -191,8 +211,9 @@ impl Linked for List {
 
     fn read_into(&mut self, bare: &Bare, head: &usize) {
         let mut tail = &mut self.head;
-        for &FlatNode { key, value, .. } in flat_nodes(bare, *head) {
+        for &FlatNode { key, value, .. } in flat_nodes(bare, *head).inspect(|flat| read_ahead(*flat)) {
             let node = tail.get_or_insert_with(|| Box::new(Node { key, value, next: None }));
+            read_ahead(&**node);
             (node.key, node.value, tail) = (key, value, &mut node.next);
         }
         drop(List { head: tail.take() });

@@ -5,7 +5,7 @@ use super::build::{Block, Builder, Frame};
 use super::scatter::LARGE;
 use crate::plan::{Follow, Node, Offsets, Plan, Step, VecWords};
 use crate::shape::RawVec;
-use crate::walk::{Owned, copy_bytes, read_pointer, read_word, write_word};
+use crate::walk::{Owned, copy_bytes, read_ahead, read_pointer, read_word, write_word};
 use std::ptr::null_mut;
 
 /// A node's device address, its host memory, and whether that holds a valid node already.
@@ -48,6 +48,7 @@ impl Builder<'_> {
                         write_word(host, words.capacity, len);
                         start
                     };
+                    [pointer, host, start, region.mirror.add(offset)].into_iter().for_each(read_ahead);
                     copy_bytes(region.mirror.add(offset), start, bytes);
                     copied += bytes;
                     (pointer, host, index) = (pointer.wrapping_add(stride), host.wrapping_add(host_size), index + 1);
@@ -86,6 +87,7 @@ impl Builder<'_> {
         let mut waiting = std::mem::take(&mut self.waiting_nodes);
         // The first node may have been cut from an array, whose copy is the one that was checked.
         let (mut start, mut mirrored, mut mirror) = (address, 1, block.bytes);
+        let mut last = host;
         loop {
             let mut bytes = mirror.wrapping_add(address.wrapping_sub(start));
             if address.wrapping_sub(start) >= mirrored {
@@ -95,6 +97,11 @@ impl Builder<'_> {
                     (region.start, if region.mirror.is_null() { 0 } else { region.end - region.start }, region.mirror);
             }
             done += 1;
+            read_ahead(bytes);
+            if host.addr().wrapping_sub(last.addr()) <= 256 {
+                read_ahead(host);
+            }
+            last = host;
             let mut next: Waiting = (0, null_mut(), false);
             // SAFETY: the node was checked, and its host memory is this builder's. Each child is a
             // `Box` or null, and one that is new gets built before the build ends.

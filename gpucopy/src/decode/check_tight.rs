@@ -5,7 +5,7 @@ use super::check::{Checker, Frame, Item};
 use super::memory::Region;
 use crate::layout::array_align;
 use crate::plan::{Follow, Node, Offsets, Plan, Step};
-use crate::walk::{Stop, Walked, read_word};
+use crate::walk::{Stop, Walked, read_ahead, read_word};
 
 impl<const CAREFUL: bool> Checker<'_, CAREFUL> {
     /// Follows one `Vec` of plain elements in each element of a frame.
@@ -30,6 +30,7 @@ impl<const CAREFUL: bool> Checker<'_, CAREFUL> {
             // SAFETY: each pointer has three words, and text is read only within its region's mirror.
             unsafe {
                 while is_ready && index < count {
+                    read_ahead(pointer);
                     let [address, len, capacity] = pointer.cast::<[usize; 3]>().read_unaligned();
                     if len > 0 {
                         let Some(bytes) =
@@ -106,6 +107,7 @@ impl<const CAREFUL: bool> Checker<'_, CAREFUL> {
         loop {
             if address == end && address <= last {
                 bytes = bytes.wrapping_add(stride);
+                read_ahead(bytes);
                 end += stride;
             } else {
                 self.claims.extend(plan.id, end);

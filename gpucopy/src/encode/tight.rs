@@ -5,7 +5,7 @@ use super::pass::{Block, Cursor, Frame, Holder, Pass};
 use super::walker::{FULL, LARGE, Walker};
 use crate::layout::array_align;
 use crate::plan::{Follow, Node, Plan, Step, VecWords};
-use crate::walk::{At, NO_INDEX, Place, Walked, copy_bytes, read_pointer, read_word, write_word};
+use crate::walk::{At, NO_INDEX, Place, Walked, copy_bytes, read_ahead, read_pointer, read_word, write_word};
 
 impl<P: Pass> Walker<P> {
     #[inline(always)]
@@ -33,6 +33,7 @@ impl<P: Pass> Walker<P> {
             unsafe {
                 // Opening a span is left to `follow`.
                 while index < count && (P::WRITES || end != 0) {
+                    read_ahead(host);
                     let len = read_word(host, words.len);
                     let (bytes, mut address) = (len * size, 0);
                     if len > 0 {
@@ -49,7 +50,9 @@ impl<P: Pass> Walker<P> {
                                 ..16 if bytes >= 16 => span.add(end).write_bytes(0, 16),
                                 gap => span.add(end).write_bytes(0, gap),
                             }
-                            copy_bytes(read_pointer(host, words.start), span.add(offset), bytes);
+                            let row = read_pointer(host, words.start);
+                            read_ahead(row);
+                            copy_bytes(row, span.add(offset), bytes);
                         }
                         (address, end) = (base.wrapping_add(offset), offset + bytes);
                     }
@@ -103,6 +106,7 @@ impl<P: Pass> Walker<P> {
         let Cursor { used: first, base, out: span, limit } = self.cursors[plan.id];
         let full = (first + self.full).saturating_sub(self.used);
         let (mut end, mut waiting) = (first, std::mem::take(&mut self.waiting_nodes));
+        let mut last = host;
         loop {
             let mut next = (std::ptr::null::<u8>(), slot);
             // SAFETY: `host` is a valid node, `slot` is in its parent's device bytes, and the
@@ -119,6 +123,11 @@ impl<P: Pass> Walker<P> {
                         copies.iter().for_each(|(at, len)| copy_bytes(host.add(at.host), out.add(at.device), *len));
                     }
                     end += stride;
+                    // Nodes that were allocated in order lie close together. For the rest, a guess only costs.
+                    if host.addr().wrapping_sub(last.addr()) <= 256 {
+                        read_ahead(host);
+                    }
+                    last = host;
                     for (at, target) in links {
                         let (address, nowhere) = (
                             read_word(host.add(at.host), 0),

@@ -145,7 +145,7 @@ impl<T: Value + ?Sized> OnDevice<T> {
         self.resident.heap().capacity()
     }
 
-    /// The bytes that the value takes on the device, without its heap.
+    /// The bytes that the value takes on the device, padding included and its heap left out.
     pub fn device_bytes(&self) -> usize {
         self.resident.segments().map(Segment::size).sum()
     }

@@ -130,7 +130,7 @@ pub(super) fn send(image: &Image, base: usize, size: usize, stream: &Stream) -> 
     let limit = || stream.gpu().staging().limit();
     // Small enough that every thread has several, and the link starts early.
     let most =
-        if packer.bytes() <= TINY { TINY } else { (packer.bytes() / 64).min(limit() / 32).clamp(256 << 10, 2 << 20) };
+        if packer.bytes() <= TINY { TINY } else { (packer.bytes() / 64).min(limit() / 32).clamp(256 << 10, 1 << 20) };
     let loads = packer.loads(most);
     // SAFETY: loads go to other threads only if the value is `Sync`.
     let send = |load: &Load| unsafe { send_load(&packer, load, base, size, stream) };

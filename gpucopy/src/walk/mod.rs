@@ -8,7 +8,7 @@ mod owned;
 mod share;
 mod trail;
 
-pub(crate) use bytes::{Room, copy_bytes, copy_column, fields_of, read_pointer, read_word, write_word};
+pub(crate) use bytes::{Room, copy_bytes, copy_column, fields_of, read_ahead, read_pointer, read_word, write_word};
 pub(crate) use marks::{Marks, Run};
 pub(crate) use owned::Owned;
 pub(crate) use share::{Worker, next_share, share};

@@ -4,6 +4,10 @@ use super::{Stop, Walked};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+/// How long a worker goes on alone between two hand-overs: several times what one costs.
+const PAUSE: Duration = Duration::from_micros(100);
 
 /// One thread's part of a walk.
 pub(crate) trait Worker: Sized {
@@ -31,7 +35,12 @@ pub(crate) fn share<W: Worker + Send>(first: &mut W, parallel: bool) -> Walked<V
             && rayon::current_num_threads() > 1
             && let Some(second) = give_away(first)
         {
-            let team = Team { active: AtomicUsize::new(2), stopped: AtomicBool::new(false), done: Mutex::default() };
+            let team = Team {
+                active: AtomicUsize::new(2),
+                started: AtomicUsize::new(2),
+                stopped: AtomicBool::new(false),
+                done: Mutex::default(),
+            };
             rayon::in_place_scope(|scope| {
                 team.spawn(scope, second);
                 team.run(scope, first);
@@ -60,6 +69,7 @@ fn give_away<W: Worker>(worker: &mut W) -> Option<W> {
 
 struct Team<W> {
     active: AtomicUsize,
+    started: AtomicUsize,
     stopped: AtomicBool,
     done: Mutex<Vec<W>>,
 }
@@ -74,15 +84,18 @@ impl<W: Worker + Send> Team<W> {
 
     fn run<'s>(&'s self, scope: &rayon::Scope<'s>, worker: &mut W) {
         let threads = rayon::current_num_threads();
+        let mut since = Instant::now();
         while !worker.work().is_empty() && !self.stopped.load(Relaxed) {
-            // A thread takes long to wake, so wake several at a time.
-            for _ in 0..3 {
-                if self.active.load(Relaxed) < threads
-                    && let Some(other) = give_away(worker)
-                {
-                    self.active.fetch_add(1, Relaxed);
-                    self.spawn(scope, other);
-                }
+            // Until each thread has had a share, work is given at once. Without the pause after that,
+            // the end of a walk would be thousands of hand-overs of next to nothing.
+            if self.active.load(Relaxed) < threads
+                && (self.started.load(Relaxed) < threads || since.elapsed() > PAUSE)
+                && let Some(other) = give_away(worker)
+            {
+                self.active.fetch_add(1, Relaxed);
+                self.started.fetch_add(1, Relaxed);
+                self.spawn(scope, other);
+                since = Instant::now();
             }
             if worker.step().is_err() {
                 self.stopped.store(true, Relaxed);
