@@ -322,6 +322,18 @@ impl Download<'_> {
     pub fn new_value<T: Value + ?Sized>(self) -> Result<T::Owned> {
         let origin = self.origin;
         assert!(origin.program.root().shape.is::<T::Element>());
+        let (plan, len) = (origin.program.root(), origin.len.unwrap_or(1));
+        // A loop reads one number at every step, and any bytes are a valid one.
+        if matches!(self.supply, Supply::Fetch(Ahead::Nothing))
+            && plan.is_unread()
+            && (1..=TINY).contains(&(len * plan.stride))
+        {
+            let mut bytes = [0; TINY];
+            self.resident.stream().read(at(origin.address), &mut bytes[..len * plan.stride])?;
+            // SAFETY: the type is plain, and these are `len` of it.
+            let element = |index| unsafe { bytes.as_ptr().cast::<T::Element>().add(index).read_unaligned() };
+            return Ok(T::from_elements((0..len).map(element).collect()));
+        }
         let elements = self.run(|memory| decode::download(memory, origin))?;
         // SAFETY: they are of that type, as was just asserted.
         Ok(T::from_elements(unsafe { elements.into_parts().into_vec() }))

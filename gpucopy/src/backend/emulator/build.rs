@@ -26,7 +26,7 @@ const HEADERS: &[(&str, &str)] = &[
 
 /// Kernels pun types and let integers wrap, and their `new` may return null, all with a GPU's consent.
 const FLAGS: &[&str] = &[
-    "-O1",
+    "-O2",
     "-w",
     "-Wno-narrowing",
     "-fwrapv",
