@@ -82,8 +82,7 @@ struct Heap {
         if (align > alignment_of(bytes)) bytes += align - GRANULE;
         unsigned size_class = class_of(bytes);
 
-        const Team whole = Team::gather(size_class);
-        Team team = whole;
+        Team team = Team::gather(size_class);
         Word reused = 0, segment = 0;
         if (team.rank() == 0) {
             segment = warp::load(&first_with_room);
@@ -96,8 +95,6 @@ struct Heap {
             team = team.split(reuses);
         }
         char* block = reuses ? take(team, size_class) : carve(team, size_class, unsigned(segment));
-        // A team that stays together is one team at its next call too.
-        whole.sync();
         if (!block) return nullptr;
         Word skip = -reinterpret_cast<uintptr_t>(block) & (align - 1);
 #ifdef GPUCOPY_CHECK
@@ -228,7 +225,6 @@ private:
     // Chains a team's blocks together, and puts the chain on a list.
     GPUCOPY_DEVICE void give(Team team, unsigned size_class, Word* block, unsigned number) {
         Pool& pool = pools[size_class];
-        const Team whole = team;
         Word* list = draw_list(team, size_class, &pool.given);
         unsigned previous = team.from_previous(number), last = team.from_last(number);
         if (team.rank() != 0) warp::store(block, link(number, previous));
@@ -244,8 +240,6 @@ private:
             }
             warp::add(&pool.available, team.size());
         }
-        // Lest the others run ahead to a `new` that could have had these blocks.
-        whole.sync();
     }
 
     // A deleted block for each member. `reserve` has made sure that they are on their way.

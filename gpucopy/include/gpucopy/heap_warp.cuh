@@ -38,6 +38,9 @@ __device__ inline unsigned lanes_below() {
 }
 
 // Some threads of one warp. All of them must call each function but `rank` and `size` together.
+//
+// A team that has split must never meet again as a whole. With CUDA 13.0 on Hopper, lanes that waited
+// for the whole in an out-of-line function, while a part of it shuffled, went on with wrong registers.
 struct Team {
     unsigned lanes;
 
