@@ -6,6 +6,10 @@ use super::memory::Region;
 use crate::layout::array_align;
 use crate::plan::{Follow, Node, Offsets, Plan, Step};
 use crate::walk::{Stop, Walked, read_ahead, read_word};
+use rayon::prelude::*;
+
+/// A list that is this long may well be far longer.
+const LONG: usize = 4096;
 
 impl<const CAREFUL: bool> Checker<'_, CAREFUL> {
     /// Follows one `Vec` of plain elements in each element of a frame.
@@ -142,6 +146,23 @@ impl<const CAREFUL: bool> Checker<'_, CAREFUL> {
             let Some(next) = Some(next).filter(|next| *next != 0).or_else(|| waiting.pop()) else { break };
             address = next;
             if done >= share {
+                if let ([next], true) = (
+                    children.as_ref(),
+                    done >= LONG / 2 && address == end && address <= last && !self.program.one_thread,
+                ) {
+                    // SAFETY: `last` is in the mirror, and the node after this one continues the claim.
+                    let more = unsafe {
+                        in_order(
+                            bytes.wrapping_add(stride),
+                            address,
+                            (last - address) / stride,
+                            stride,
+                            next.device,
+                            node,
+                        )
+                    };
+                    (address, end, done) = (address + more * stride, end + more * stride, done + more);
+                }
                 waiting.push(address);
                 break;
             }
@@ -157,4 +178,25 @@ impl<const CAREFUL: bool> Checker<'_, CAREFUL> {
         self.waiting_nodes = waiting;
         Ok(())
     }
+}
+
+/// How many of `count` nodes of a list, from the one at `address`, have null links and point at their
+/// neighbour. Threads can share this question, though they cannot share a walk of the list.
+///
+/// # Safety
+///
+/// `bytes` must be a copy of that many nodes, whose pointer is at the offset `next`.
+unsafe fn in_order(bytes: *const u8, address: usize, count: usize, stride: usize, next: usize, node: &Node) -> usize {
+    // SAFETY: the caller's promise.
+    let nodes = unsafe { std::slice::from_raw_parts(bytes, count * stride) };
+    let first_break = |(group, nodes): (usize, &[u8])| {
+        let breaks = |(index, bytes): (usize, &[u8])| {
+            read_ahead(bytes.as_ptr());
+            let word = |offset: usize| bytes[offset..].first_chunk().map(|word| usize::from_le_bytes(*word));
+            let is_linked = node.links.iter().any(|(at, _)| word(at.device) != Some(0));
+            (is_linked || word(next) != Some(address + (index + 1) * stride)).then_some(index)
+        };
+        (group * LONG..).zip(nodes.chunks_exact(stride)).find_map(breaks)
+    };
+    nodes.par_chunks(LONG * stride).enumerate().find_map_first(first_break).unwrap_or(count)
 }

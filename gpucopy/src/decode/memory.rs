@@ -67,7 +67,7 @@ pub(super) enum Miss {
 }
 
 impl<'a> Memory<'a> {
-    pub const WINDOW: usize = 2 << 20;
+    pub const WINDOW: usize = 4 << 20;
     /// As long to copy as the call that copies it takes to start.
     const PAGE: usize = 16 << 10;
 

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 /// Copying a gap of this size costs about as much as another call.
 const GAP: usize = 64 << 10;
 /// A worker fetches its own arrays when it has this many bytes of them, while they are in its cache.
-const ENOUGH: usize = 1 << 20;
+const ENOUGH: usize = 2 << 20;
 /// An array of this size is left for the end, when every thread can take a part.
 pub(super) const LARGE: usize = 256 << 10;
 
@@ -86,7 +86,7 @@ impl Scatter {
             return;
         }
         self.stray.append(&mut self.recent);
-        let is_long = self.stray.iter().chain(&self.large).map(|copy| copy.len).sum::<usize>() >= 2 * ENOUGH;
+        let is_long = self.stray.iter().chain(&self.large).map(|copy| copy.len).sum::<usize>() >= ENOUGH;
         if is_long {
             self.stray.par_sort_unstable_by_key(|copy| copy.address)
         } else {
@@ -102,7 +102,7 @@ impl Scatter {
                 unsafe { memory.source.copy_direct(copy.address, copy.to, copy.len) }
             };
             if !direct.map_err(|error| memory.fail(error)).unwrap_or(false) {
-                let step = (copy.len / 64).clamp(LARGE, Memory::WINDOW);
+                let step = (copy.len / 64).clamp(LARGE, ENOUGH);
                 pieces.extend((0..copy.len).step_by(step).map(|start| Copy {
                     address: copy.address + start,
                     to: copy.to.wrapping_add(start),
@@ -114,7 +114,7 @@ impl Scatter {
         let windows: Vec<_> = windows(memory, &self.stray).chain(pieces.chunks(1)).collect();
         // SAFETY: the caller's promise, and no two copies have a destination in common.
         let fetch = |window: &&[Copy]| unsafe { fetch(memory, window) };
-        if is_long { windows.par_iter().with_max_len(4).for_each(fetch) } else { windows.iter().for_each(fetch) }
+        if is_long { windows.par_iter().with_max_len(1).for_each(fetch) } else { windows.iter().for_each(fetch) }
     }
 }
 

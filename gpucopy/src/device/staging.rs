@@ -283,22 +283,34 @@ pub(crate) struct Chunk {
 }
 
 impl Chunk {
-    /// `len()` initialised bytes, aligned to 256. Leave those of a queued copy alone until `wait`.
+    /// The bytes that were asked for, initialised and aligned to 256. Leave those of a queued copy alone until `wait`.
     #[inline]
     pub(crate) fn as_mut_ptr(&self) -> *mut u8 {
         self.buffer.as_ref().map_or(std::ptr::null_mut(), |buffer| buffer.memory.as_mut_ptr())
     }
 
-    /// What was asked for.
-    #[inline]
-    pub(crate) fn len(&self) -> usize {
-        self.len
-    }
-
     /// Queues a copy of `range` to the device.
     pub(crate) fn upload(&mut self, range: Range<usize>, to: DeviceAddress, stream: &Stream) -> Result<()> {
-        // SAFETY: `queue` gives bytes of this chunk, which is not freed or lent again before the copy ends.
-        self.queue(range, stream, |from, bytes| unsafe { stream.copy_from_pinned(to, from, bytes) })
+        self.upload_all([(range, to)], stream)
+    }
+
+    /// Queues several behind one event. With many threads in the driver, each call costs some 10 µs.
+    pub(crate) fn upload_all(
+        &mut self,
+        copies: impl IntoIterator<Item = (Range<usize>, DeviceAddress)>,
+        stream: &Stream,
+    ) -> Result<()> {
+        let mut queued = Ok(());
+        // A failure is held back until the event is behind the copies that went before it.
+        self.queue(0..self.len, stream, |start, len| {
+            queued = copies.into_iter().try_for_each(|(range, to)| {
+                assert!(range.end <= len, "{range:?} is outside a chunk of {len} bytes");
+                // SAFETY: these are bytes of this chunk, which is not freed or lent again before the copy ends.
+                unsafe { stream.copy_from_pinned(to, start.add(range.start), range.len()) }
+            });
+            Ok(())
+        })
+        .and(queued)
     }
 
     /// Queues a copy from the device to `range`.

@@ -128,9 +128,13 @@ pub(super) fn send(image: &Image, base: usize, size: usize, stream: &Stream) -> 
 
     let packer = Packer::new(image, base as u64);
     let limit = || stream.gpu().staging().limit();
-    // Small enough that every thread has several, and the link starts early.
-    let most =
-        if packer.bytes() <= TINY { TINY } else { (packer.bytes() / 64).min(limit() / 32).clamp(256 << 10, 1 << 20) };
+    // Small enough that every thread has some, and large enough that they do not queue for the driver.
+    let largest = if packer.bytes() < 256 << 20 { Staging::CHUNK / 2 } else { Staging::CHUNK };
+    let most = if packer.bytes() <= TINY {
+        TINY
+    } else {
+        1 << (packer.bytes() / 16).min(limit() / 32).clamp(256 << 10, largest).ilog2()
+    };
     let loads = packer.loads(most);
     // SAFETY: loads go to other threads only if the value is `Sync`.
     let send = |load: &Load| unsafe { send_load(&packer, load, base, size, stream) };
@@ -171,7 +175,7 @@ unsafe fn send_load(packer: &Packer, load: &Load, base: usize, size: usize, stre
         fill(out).try_for_each(|(range, to)| stream.write(at(to), bytes(range)))
     } else if load.bytes <= Staging::CHUNK {
         let mut chunk = stream.gpu().staging().take(load.bytes)?;
-        fill(chunk.as_mut_ptr()).try_for_each(|(range, to)| chunk.upload(range, at(to), stream))
+        chunk.upload_all(fill(chunk.as_mut_ptr()).map(|(range, to)| (range, at(to))), stream)
     } else {
         // One element that is larger than a chunk, and not plain.
         let mut bytes = vec![0; load.bytes];
