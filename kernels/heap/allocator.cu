@@ -157,3 +157,19 @@ __global__ void make_ring(Ring* ring) {
     *ring = Ring(3);
     ring->shrink();
 }
+
+// Some lanes allocate, from a free list or not, while the others already wait to shuffle with them.
+__global__ void reunite(Tally* tally, uint32_t rounds) {
+    uint32_t thread = blockIdx.x * blockDim.x + threadIdx.x, state = thread * 2654435761u + 1;
+    uint32_t* held = nullptr;
+    for (uint32_t round = 0; round < rounds; ++round) {
+        for (uint32_t turns = next_random(state) % 3; turns > 0; --turns) {
+            check_and_free(held, tally);
+            held = next_random(state) % 4 ? make_block(68, state, tally) : nullptr;
+        }
+        __syncwarp();
+        if (__shfl_xor_sync(0xffffffff, thread + round, 1) != (thread ^ 1) + round) atomicAdd(&tally->overwritten, 1);
+    }
+    check_and_free(held, tally);
+    atomicAdd(&tally->finished, 1);
+}

@@ -41,6 +41,8 @@ gpucopy::kernels! {
         #[allocates]
         fn lockstep(tally: &mut Tally, rounds: u32);
         #[allocates]
+        fn reunite(tally: &mut Tally, rounds: u32);
+        #[allocates]
         fn fill(tally: &mut Tally);
         #[allocates]
         fn every_size(tally: &mut Tally);
@@ -158,5 +160,15 @@ fn an_existing_class_allocates_from_the_heap_with_one_line() -> Result<()> {
     let mut ring = GPU.upload(&Ring::default())?;
     unsafe { ALLOCATOR.make_ring(Grid::threads(1), &mut ring)? };
     assert_eq!(ring.download()?, Ring { size_: 3, inner_: Some(Box::new(Ring { size_: 2, inner_: None })) });
+    Ok(())
+}
+
+#[test]
+fn a_warp_can_shuffle_after_some_of_its_lanes_have_allocated() -> Result<()> {
+    let threads = sized(128, 1 << 18);
+    let mut tally = tally(threads * 1024)?;
+    // SAFETY: blocks are whole warps, and each thread has its own block of memory.
+    unsafe { ALLOCATOR.reunite(Grid::threads(threads).block(128), &mut tally, 20)? };
+    assert_eq!(tally.download()?, flawless(threads));
     Ok(())
 }

@@ -95,6 +95,8 @@ struct Heap {
             team = team.split(reuses);
         }
         char* block = reuses ? take(team, size_class) : carve(team, size_class, unsigned(segment));
+        // What is left of the team stays together, and so is one team at its next call too.
+        team.sync();
         if (!block) return nullptr;
         Word skip = -reinterpret_cast<uintptr_t>(block) & (align - 1);
 #ifdef GPUCOPY_CHECK
@@ -240,10 +242,12 @@ private:
             }
             warp::add(&pool.available, team.size());
         }
+        // Lest the others run ahead to a `new` that could have had these blocks.
+        team.sync();
     }
 
-    // A deleted block for each member. `reserve` has made sure that they are on their way.
-    GPUCOPY_DEVICE char* take(Team team, unsigned size_class) {
+    // A deleted block for each member, which narrows `team`. `reserve` has made sure that they are on their way.
+    GPUCOPY_DEVICE char* take(Team& team, unsigned size_class) {
         Word* list = draw_list(team, size_class, &pools[size_class].taken);
         Word* mine = nullptr;
         unsigned char* mark = nullptr;
