@@ -4,7 +4,8 @@
 //! leave plain arrays on the device until their destination exists.
 
 use super::careful::{Kept, Survey};
-use super::measure::{ALIGN, Large, Measured, ROOT, Span, Task};
+use super::measure::{Large, Measured, ROOT, Span, Task};
+use super::walker::ALIGN;
 use crate::plan::{Plan, Program};
 use smallvec::SmallVec;
 use std::any::Any;

@@ -6,15 +6,13 @@
 use super::Root;
 use super::image::Image;
 use super::pass::{Block, Cursor, Holder, Pass};
-use super::walker::{FULL, LARGE, Walker};
+use super::walker::{ALIGN, FULL, LARGE, Walker};
 use crate::plan::{Plan, Program};
 use crate::walk::{BATCH, Place, Walked, Worker, share};
 use smallvec::SmallVec;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// Spans and large blocks start on this, so that arrays can be aligned before their address is known.
-pub(super) const ALIGN: usize = 256;
 /// The `full` of a worker's first task. A task that has a quarter of its own starts nothing new.
 const FIRST: usize = 32 << 10;
 /// Asking the driver whether an array is pinned costs as much as staging a smaller one.

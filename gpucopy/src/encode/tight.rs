@@ -2,7 +2,7 @@
 //! state in registers. A careful pass, or one with guards, does not use them.
 
 use super::pass::{Block, Cursor, Frame, Holder, Pass};
-use super::walker::{FULL, LARGE, Walker};
+use super::walker::{FULL, LARGE, Walker, runs_on};
 use crate::layout::array_align;
 use crate::plan::{Follow, Node, Plan, Step, VecWords};
 use crate::walk::{At, NO_INDEX, Place, Walked, copy_bytes, read_ahead, read_pointer, read_word, write_word};
@@ -112,7 +112,7 @@ impl<P: Pass> Walker<P> {
             // SAFETY: `host` is a valid node, `slot` is in its parent's device bytes, and the
             // assertion keeps its own inside the span.
             unsafe {
-                if end < full {
+                if end < full || runs_on(plan, end) {
                     let out = span.wrapping_add(end);
                     if P::WRITES {
                         assert!(end + stride <= limit, "the value changed while it was being uploaded");

@@ -12,10 +12,19 @@ use smallvec::SmallVec;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
+/// Spans and large blocks start on this, so that arrays can be aligned before their address is known.
+pub(super) const ALIGN: usize = 256;
 /// A block of more bytes gets an address of its own, and is cut into pieces.
 pub(super) const LARGE: usize = 32 << 10;
 /// A task that has this many bytes leaves what it then finds to other tasks.
 pub(super) const FULL: usize = 512 << 10;
+
+/// Whether a task that is full takes one more node all the same. Its span then needs no padding, so a
+/// long list is one run on the device, which a download can check on every thread.
+#[inline(always)]
+pub(super) fn runs_on(plan: &Plan, span_bytes: usize) -> bool {
+    plan.stride <= 1024 && !span_bytes.is_multiple_of(ALIGN)
+}
 
 pub(super) struct Walker<P> {
     pub program: &'static Program,
@@ -107,6 +116,9 @@ impl<P: Pass> Walker<P> {
                             && block.plan.class.goes_up() =>
                     {
                         self.nodes(block.plan, node, block.host, slot)?;
+                    }
+                    Some(_) if runs_on(block.plan, self.cursors[block.plan.id].used) => {
+                        self.settle(&block, slot, usize::MAX)?
                     }
                     _ => self.settle(&block, slot, self.full)?,
                 }
