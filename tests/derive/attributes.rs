@@ -155,3 +155,11 @@ fn with_describes_a_field_its_elements_or_its_pointee() {
         assert!(is_millis((pointer((field::<Timings>(name).shape)()).element)()), "{name}");
     }
 }
+
+#[test]
+fn methods_may_be_an_expression_that_cannot_start_a_statement() {
+    #[derive(DeviceCopy)]
+    #[device_copy(methods = { "int one() const;" }.trim_ascii())]
+    struct Unit(u8);
+    assert_eq!(declaration(Unit::SHAPE).methods, "int one() const;");
+}

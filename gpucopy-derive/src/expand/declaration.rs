@@ -14,7 +14,14 @@ pub(super) fn expand(input: &Input, arguments: &[Argument], host: &Host) -> Toke
     let mut members = Vec::new();
     members.extend(attrs.namespace.as_ref().map(|namespace| quote!(namespace: #namespace)));
     members.extend(input.doc.as_ref().map(|doc| quote!(doc: #doc)));
-    members.extend(attrs.methods.as_ref().map(|methods| &methods.value).map(|text| quote!(methods: const { #text })));
+    // As an argument, since not every expression can start a statement.
+    members.extend(
+        attrs
+            .methods
+            .as_ref()
+            .map(|methods| &methods.value)
+            .map(|text| quote!(methods: const { ::core::convert::identity(#text) })),
+    );
     members.extend(input.repr.align.map(|align| quote!(min_align: #align)));
     members.extend(attrs.validate.as_ref().map(|function| validate(function, host)));
     members.extend(attrs.existing.as_ref().map(|existing| match &existing.value {

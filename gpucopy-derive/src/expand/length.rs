@@ -28,7 +28,7 @@ fn evaluate(length: &Length, sources: &[&Field]) -> TokenStream {
         }
         // The `const` block refuses anything that could differ from one call to the next.
         Length::Constant(path) => {
-            quote_spanned!(Span::call_site().located_at(path.span())=> __g::widen(const { #path }))
+            quote_spanned!(Span::call_site().located_at(path.span())=> __g::widen(const { ::core::convert::identity(#path) }))
         }
         Length::Parenthesized(inner) => evaluate(inner, sources),
         Length::Cast(inner, ty) => {
