@@ -80,8 +80,7 @@ __global__ void plant(Tree* tree, gpucopy::Slice<const Body> bodies) {
                 moved.first = resident;
                 spare->parent = cell;
                 __threadfence();
-                auto* slot = reinterpret_cast<unsigned long long*>(&octant.cell);
-                below = reinterpret_cast<Cell*>(atomicCAS(slot, 0ull, reinterpret_cast<unsigned long long>(spare)));
+                below = atomicCAS(&octant.cell, nullptr, spare);
                 if (below) {
                     moved.first = 0;
                 } else {

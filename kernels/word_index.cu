@@ -106,14 +106,14 @@ __device__ bool is_spelled(const Corpus* corpus, Position position, const gpucop
 __device__ Entry* find_or_insert(const Corpus* corpus, Position position, Table* table) {
     uint32_t hash = 2166136261u, length = 0;
     spell(corpus, position, [&](char byte) { hash = (hash ^ uint8_t(byte)) * 16777619u, ++length; });
-    auto* bucket = reinterpret_cast<unsigned long long*>(&table->buckets[hash % table->buckets.size()]);
+    Entry** bucket = &table->buckets[hash % table->buckets.size()];
 
     Entry* made = nullptr;
-    unsigned long long head = *const_cast<volatile unsigned long long*>(bucket), searched = 0;
+    Entry *head = *const_cast<Entry* volatile*>(bucket), *searched = nullptr;
     for (;;) {
         // Pairs with the fence of the thread that added `head`.
         __threadfence();
-        for (auto* entry = reinterpret_cast<Entry*>(head); entry != reinterpret_cast<Entry*>(searched); entry = entry->next) {
+        for (Entry* entry = head; entry != searched; entry = entry->next) {
             if (entry->hash != hash || !is_spelled(corpus, position, entry->word)) continue;
             if (made) made->word.release();
             delete made;
@@ -125,10 +125,10 @@ __device__ Entry* find_or_insert(const Corpus* corpus, Position position, Table*
             made->word.reserve(length);
             spell(corpus, position, [&](char byte) { made->word.push_back(byte); });
         }
-        made->next = reinterpret_cast<Entry*>(head);
+        made->next = head;
         __threadfence();
         searched = head;
-        head = atomicCAS(bucket, searched, reinterpret_cast<unsigned long long>(made));
+        head = atomicCAS(bucket, searched, made);
         if (head == searched) return made;
     }
 }

@@ -56,8 +56,8 @@ __global__ void churn(Tally* tally, gpucopy::Slice<uint64_t> exchange, uint32_t 
         } else if (choice < 48) {
             uint32_t* block = make_block(3 + pattern % (choice == 47 ? 600 : 40), pattern, tally);
             __threadfence();
-            auto* slot = reinterpret_cast<unsigned long long*>(&exchange[pattern % exchange.size()]);
-            block = reinterpret_cast<uint32_t*>(atomicExch(slot, reinterpret_cast<unsigned long long>(block)));
+            auto* slot = reinterpret_cast<uint32_t**>(&exchange[pattern % exchange.size()]);
+            block = atomicExch(slot, block);
             __threadfence();
             check_and_free(block, tally);
         } else {

@@ -1,5 +1,5 @@
 // CUDA's 64-bit atomics take `unsigned long long`, which int64_t and size_t are not. These take the
-// other 64-bit integers. They are templates, so CUDA's own overloads, and a source's, are preferred.
+// other 64-bit integers, and pointers. They are templates, so CUDA's own overloads, and a source's, are preferred.
 #ifndef GPUCOPY_ATOMICS_CUH
 #define GPUCOPY_ATOMICS_CUH
 
@@ -47,6 +47,22 @@ __device__ inline gpucopy::detail::if_64_bit<T> atomicCAS(T* address, gpucopy::d
     using Bits = unsigned long long;
     return static_cast<T>(
         atomicCAS(reinterpret_cast<Bits*>(address), static_cast<Bits>(expected), static_cast<Bits>(value)));
+}
+
+#endif
+
+#if defined(__CUDACC__) || defined(GPUCOPY_EMULATED)
+
+template <class T> __device__ inline T* atomicExch(T** address, gpucopy::detail::identity<T*> value) {
+    using Bits = unsigned long long;
+    return reinterpret_cast<T*>(atomicExch(reinterpret_cast<Bits*>(address), reinterpret_cast<Bits>(value)));
+}
+
+template <class T>
+__device__ inline T* atomicCAS(T** address, gpucopy::detail::identity<T*> expected, gpucopy::detail::identity<T*> value) {
+    using Bits = unsigned long long;
+    return reinterpret_cast<T*>(
+        atomicCAS(reinterpret_cast<Bits*>(address), reinterpret_cast<Bits>(expected), reinterpret_cast<Bits>(value)));
 }
 
 #endif
