@@ -3,9 +3,9 @@
 //!
 //! `cargo bench --bench cpu -- [GROUP…]`
 
-#[path = "../shared/race.rs"]
+#[path = "../workloads/race.rs"]
 mod race;
-#[path = "../shared/values.rs"]
+#[path = "../workloads/values.rs"]
 mod values;
 
 use gpucopy::Gpu;

@@ -1,4 +1,17 @@
-//! Deep-copies Rust values to a CUDA GPU and back.
+//! Deep-copies Rust values to a CUDA GPU and back, following the pointers that kernels change or allocate.
+//!
+//! Derive [`DeviceCopy`](macro@DeviceCopy) for your types, and declare your kernels with [`kernels!`]. `Gpu::upload`
+//! gives an `OnDevice`, which kernels take and which downloads. The README has an example, and `docs/` the manual.
+//!
+//! | Feature | Gives |
+//! |---|---|
+//! | none | The derive and its traits, as `no_std` |
+//! | `std` | `DeviceCopy` for hash maps and locks |
+//! | `runtime` (default) | `Gpu`, transfers, kernels and the emulator |
+//! | `cudarc` (default), `cust` | A GPU, and working beside that crate |
+//! | `tracing` | Spans over packing, copies, compilation and launches |
+//! | `mirror` | The types of Rust kernels, on the host too |
+//! | `bytemuck`, `glam`, `half`, `indexmap`, `nalgebra`, `ndarray`, `num-complex`, `smallvec` | That crate's types |
 
 #![cfg_attr(not(feature = "std"), no_std)]
 #![cfg_attr(target_arch = "nvptx64", feature(asm_experimental_arch))]

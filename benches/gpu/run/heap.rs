@@ -119,8 +119,8 @@ pub fn built_lists(bench: &mut Bench) {
         [
             &mut || {
                 on_device.update(&empty).and_then(|()| on_device.wait()).unwrap();
-                // SAFETY: one thread for each list.
                 checked(timed(|| {
+                    // SAFETY: one thread for each list.
                     unsafe { kernels.build(Grid::threads(LISTS), &mut on_device) }
                         .and_then(|()| on_device.download())
                         .unwrap()

@@ -5,12 +5,12 @@ mod bare;
 mod by_hand;
 mod heap;
 mod loops;
-#[path = "../../shared/race.rs"]
+#[path = "../../workloads/race.rs"]
 mod race;
 mod report;
 mod scaling;
 mod structures;
-#[path = "../../shared/values.rs"]
+#[path = "../../workloads/values.rs"]
 mod values;
 
 use bare::Bare;
@@ -34,6 +34,9 @@ fn write_kernels(folder: &Path) {
     }
 }
 
+/// A name for the command line, and what it runs.
+type Group = (&'static str, fn(&mut Bench));
+
 pub fn all() {
     if let Some(folder) =
         std::env::args().find_map(|argument| Some(argument.strip_prefix("--write-kernels=")?.to_owned()))
@@ -49,7 +52,7 @@ pub fn all() {
     }
     let gpu = Gpu::cuda(0).expect("the benchmark needs a GPU");
     let mut bench = Bench { bare: Bare::new(), gpu, report };
-    let groups: [(&str, fn(&mut Bench)); 14] = [
+    let groups: [Group; 14] = [
         ("array", arrays::one_large),
         ("member", arrays::one_member),
         ("rows", structures::rows),

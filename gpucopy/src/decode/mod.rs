@@ -1,31 +1,23 @@
 //! Bytes to value, with no driver calls. It uses `plan`, `walk` and `encode`.
 //!
-//! Bytes from a device are untrusted. `check` walks them first and changes nothing. `stock` then runs
+//! Bytes from a device are untrusted. `check` walks them first and changes nothing. `build::stock` then runs
 //! the users' code that can fail. Only then does `build` touch the host value, and it cannot fail
 //! halfway: a driver error leaves zeros or old numbers, never an invalid value.
 
 mod build;
-mod build_pointer;
-mod build_tight;
 mod check;
-mod check_pointer;
-mod check_tight;
-mod claims;
-mod findings;
 mod kept;
 mod memory;
-mod scatter;
-mod stock;
 
-pub(crate) use check_pointer::device_lengths;
+pub(crate) use check::device_lengths;
 pub(crate) use memory::{Memory, Region, Source};
 
 use crate::encode::{self, Root};
 use crate::error::{Error, Result};
 use crate::plan::{Plan, Program};
 use crate::walk::{Fault, Owned};
+use build::Stock;
 use check::Checked;
-use stock::Stock;
 
 /// The device elements that a download starts from.
 #[derive(Clone, Copy)]

@@ -15,7 +15,7 @@ mod tight;
 mod walker;
 
 pub(crate) use careful::{Placed, Survey, refuse_overlaps};
-pub(crate) use image::{Direct, Image, Zone};
+pub(crate) use image::{Image, Zone};
 pub use links::{Links, links};
 pub(crate) use measure::Options;
 pub(crate) use pack::{Load, Packer, pack_leaf};

@@ -2,7 +2,6 @@
 
 use super::record::option;
 use super::sequence::{boxed, sequence};
-use crate::DeviceCopy;
 use crate::shape::{Kind, Shape};
 use crate::traits::{InPlace, With, shape_with};
 use alloc::boxed::Box;

@@ -8,7 +8,7 @@ mod length;
 mod pattern;
 mod steps;
 
-pub(crate) use graph::{Facts, signature};
+pub(crate) use graph::Facts;
 pub(crate) use key::Key;
 pub(crate) use length::{Formula, read_integer};
 pub(crate) use pattern::{Node, Offsets, VecWords};

@@ -166,6 +166,9 @@ pub struct Foreign {
     pub retain: unsafe fn(*const u8) -> Box<dyn Any + Send + Sync>,
 }
 
+/// Takes a cell's guard for reading, without waiting.
+pub type LockFn = unsafe fn(*const u8) -> Result<Guard, Unreadable>;
+
 /// `Cell`, `RefCell` or a lock.
 #[derive(Clone, Copy)]
 pub struct Cell {
@@ -173,8 +176,8 @@ pub struct Cell {
     pub inner: ShapeFn,
     /// Whether other threads may read it.
     pub sync: bool,
-    /// Takes a guard for reading, without waiting. `None` for `Cell`, which is its inner value.
-    pub lock: Option<unsafe fn(*const u8) -> Result<Guard, Unreadable>>,
+    /// `None` for `Cell`, which is its inner value.
+    pub lock: Option<LockFn>,
     /// Finds the inner value of a cell that the caller has to itself.
     pub inner_mut: unsafe fn(*mut u8) -> *mut u8,
     /// Initialises `out`, moving out of `inner`.

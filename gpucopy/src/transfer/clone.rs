@@ -81,11 +81,8 @@ impl<T: Value + ?Sized> OnDevice<T> {
             for (mirrored, bytes) in mirrors[first..].iter().take_while(|(mirrored, _)| mirrored.end <= range.end) {
                 transfer(next..mirrored.start, &source.stream(), to + next - range.start, stream)?;
                 // SAFETY: a mirror has the bytes of its range.
-                send_bytes(
-                    unsafe { std::slice::from_raw_parts(*bytes, mirrored.len()) },
-                    to + mirrored.start - range.start,
-                    stream,
-                )?;
+                let bytes = unsafe { std::slice::from_raw_parts(*bytes, mirrored.len()) };
+                send_bytes(bytes, to + mirrored.start - range.start, stream)?;
                 next = mirrored.end;
             }
             transfer(next..range.end, &source.stream(), to + next - range.start, stream)?;

@@ -35,6 +35,7 @@ pub(super) enum Ahead {
 
 type Ranges = SmallVec<[Range<usize>; 2]>;
 
+#[expect(clippy::large_enum_variant, reason = "a small download allocates nothing")]
 enum Store {
     Pinned(Chunk),
     Tiny(SmallVec<[u8; TINY]>),

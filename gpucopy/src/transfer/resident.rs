@@ -33,7 +33,8 @@ impl Segment {
     }
 
     pub fn fits(&self, size: usize, align: usize) -> bool {
-        self.base % align == 0 && self.base + size <= self.allocation.address().0 as usize + self.allocation.len()
+        self.base.is_multiple_of(align)
+            && self.base + size <= self.allocation.address().0 as usize + self.allocation.len()
     }
 
     pub fn size(&self) -> usize {

@@ -139,7 +139,7 @@ pub(super) fn send(image: &Image, base: usize, size: usize, stream: &Stream) -> 
     // SAFETY: loads go to other threads only if the value is `Sync`.
     let send = |load: &Load| unsafe { send_load(&packer, load, base, size, stream) };
     if packer.is_sync() && loads.len() > 2 {
-        loads.par_iter().with_max_len(2).try_for_each(&trace::inherit(send))?;
+        loads.par_iter().with_max_len(1).try_for_each(trace::inherit(send))?;
     } else {
         loads.iter().try_for_each(send)?;
     }
@@ -159,9 +159,9 @@ pub(super) fn send(image: &Image, base: usize, size: usize, stream: &Stream) -> 
 ///
 /// Unless the value is `Sync`, this must be the thread that measured it.
 unsafe fn send_load(packer: &Packer, load: &Load, base: usize, size: usize, stream: &Stream) -> Result<()> {
-    // SAFETY: each branch gives `load.bytes` of room, and the caller vouches for the thread.
     let fill = |out: *mut u8| {
         span!(DEBUG, "pack", bytes = load.bytes);
+        // SAFETY: each branch gives `load.bytes` of room, and the caller vouches for the thread.
         unsafe { packer.fill(load, out) }.into_iter().map(|copy| {
             let len = copy.from.len().min(size.saturating_sub(copy.to));
             (copy.from.start..copy.from.start + len, base + copy.to)

@@ -64,7 +64,7 @@ impl Disposer {
         // SAFETY: each part that is passed on is a valid value of the shape passed with it, and is
         // given up once: either the whole is dropped, or its parts are.
         unsafe {
-            if value.addr() % shape.align != 0 {
+            if !value.addr().is_multiple_of(shape.align) {
                 return self.value(shape, Room::holding(shape, value).start(), row);
             }
             if !(facts.deep || facts.owns_raw || facts.has_map || lent) {
@@ -142,7 +142,7 @@ impl Disposer {
     unsafe fn detach(&mut self, shape: &'static Shape, value: *mut u8) {
         // A type with an invariant may rely on it when it is dropped.
         let has_invariant = declaration(shape).is_some_and(|declaration| declaration.validate.is_some());
-        if has_invariant || value.addr() % shape.align != 0 || !Facts::of(shape).deep {
+        if has_invariant || !value.addr().is_multiple_of(shape.align) || !Facts::of(shape).deep {
             return;
         }
         // SAFETY: each arm that moves something out puts an empty value of the same type back.

@@ -3,7 +3,7 @@
 //! Claims are ranges, sorted at the end. A walk that meets blocks in the order of their addresses,
 //! as it does where a kernel has not moved them, joins them as it goes, and has next to none to sort.
 
-use super::memory::{Memory, Region};
+use crate::decode::memory::{Memory, Region};
 use crate::walk::{Place, Stop, Walked};
 use rayon::slice::ParallelSliceMut;
 use smallvec::SmallVec;
@@ -11,14 +11,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Claim {
+pub(in crate::decode) struct Claim {
     start: usize,
     end: usize,
     place: Place,
 }
 
 /// What the workers of one check have in common.
-pub(super) struct Ledger {
+pub(in crate::decode) struct Ledger {
     /// The bytes that no worker has claimed. When they run out, two claims overlap.
     unclaimed: AtomicUsize,
     /// Each heap's start, and a bit for each of its granules. Threads allocate in no order, so claims
@@ -59,7 +59,7 @@ impl Ledger {
 }
 
 /// One worker's claims.
-pub(super) struct Claims {
+pub(in crate::decode) struct Claims {
     /// For each plan, the claim that may still grow.
     open: SmallVec<[Claim; 8]>,
     closed: SmallVec<[Claim; 8]>,

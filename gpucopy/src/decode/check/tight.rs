@@ -1,8 +1,8 @@
 //! Tight loops of the quick check, for rows and for nodes. They accept only what `check` would, and
 //! hand it whatever is not plain sailing.
 
-use super::check::{Checker, Frame, Item};
-use super::memory::Region;
+use super::{Checker, Frame, Item};
+use crate::decode::memory::Region;
 use crate::layout::array_align;
 use crate::plan::{Follow, Node, Offsets, Plan, Step};
 use crate::walk::{Stop, Walked, read_ahead, read_word};

@@ -1,10 +1,10 @@
 //! The values that only the users' code can make: defaults, and what adapters convert. They are all
 //! made before the host value changes, so a refusal or a panic here costs it nothing.
 
-use super::build::{self, Block};
-use super::check::Checked;
-use super::findings::Adapted;
-use super::{Failure, Memory, validate};
+use super::Block;
+use crate::decode::check::Adapted;
+use crate::decode::check::Checked;
+use crate::decode::{Failure, Memory, validate};
 use crate::error::Problem;
 use crate::plan::Program;
 use crate::shape::Shape;
@@ -28,10 +28,12 @@ impl Drop for Pile {
     }
 }
 
-pub(super) struct Stock {
+/// By device address and field type. Only forms of no size can share both.
+type Converted = HashMap<(usize, ConstTypeId), SmallVec<[Owned; 1]>>;
+
+pub(in crate::decode) struct Stock {
     defaults: SmallVec<[Pile; 4]>,
-    /// By device address and field type. Only forms of no size can share both.
-    converted: Mutex<HashMap<(usize, ConstTypeId), SmallVec<[Owned; 1]>>>,
+    converted: Mutex<Converted>,
 }
 
 // SAFETY: other threads only move a value's bytes to their place; they neither use nor drop it.
@@ -71,7 +73,7 @@ impl Stock {
         // SAFETY: the form was checked, what it holds that is adapted has been converted, and
         // `from_device` moves out of it.
         unsafe {
-            let rest = build::commit(memory, checked, self, root, false);
+            let rest = super::commit(memory, checked, self, root, false);
             form.parts.len = 1;
             rest.finish()?;
             validate(checked.program, adapted.plan, &form, None)?;

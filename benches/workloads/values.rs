@@ -79,12 +79,12 @@ impl List {
         std::iter::successors(self.head.as_deref(), |node| node.next.as_deref())
     }
 
-    fn of(nodes: Vec<Box<Node>>) -> Self {
+    fn of(nodes: impl DoubleEndedIterator<Item = Box<Node>>) -> Self {
         let link = |next, mut node: Box<Node>| {
             node.next = next;
             Some(node)
         };
-        List { head: nodes.into_iter().rev().fold(None, link) }
+        List { head: nodes.rev().fold(None, link) }
     }
 }
 
@@ -93,12 +93,12 @@ fn node(key: u64) -> Node {
 }
 
 pub fn chain(len: usize, order: Order) -> List {
-    List::of(boxes(len, order, node))
+    List::of(boxes(len, order, node).into_iter())
 }
 
 pub fn lists(count: usize, len: usize) -> Vec<List> {
     let mut nodes = boxes(count * len, Order::AsWalked, node).into_iter();
-    (0..count).map(|_| List::of(nodes.by_ref().take(len).collect())).collect()
+    (0..count).map(|_| List::of(nodes.by_ref().take(len).collect::<Vec<_>>().into_iter())).collect()
 }
 
 impl Drop for List {

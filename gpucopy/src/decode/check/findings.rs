@@ -1,7 +1,7 @@
 //! What a careful check learns beyond "the bytes are good", and the faults that show only at its end.
 
-use super::kept::Kept;
-use super::memory::{Memory, Miss};
+use crate::decode::kept::Kept;
+use crate::decode::memory::{Memory, Miss};
 use crate::error::{Problem, short_name};
 use crate::plan::{Plan, Program};
 use crate::shape::{Conversion, Form, Shape, Shared};
@@ -12,7 +12,7 @@ use typeid::ConstTypeId;
 
 /// What makes two `Rc` or two `Arc` on the device one object.
 #[derive(PartialEq, Eq, Hash)]
-pub(super) struct Identity {
+pub(in crate::decode) struct Identity {
     pub address: usize,
     pub len: usize,
     pub element: ConstTypeId,
@@ -20,7 +20,7 @@ pub(super) struct Identity {
     pub form: Form,
 }
 
-pub(super) struct Object {
+pub(in crate::decode) struct Object {
     pub shared: &'static Shared,
     pub plan: &'static Plan,
     pub address: usize,
@@ -28,7 +28,7 @@ pub(super) struct Object {
 }
 
 /// A field that an adapter must convert.
-pub(super) struct Adapted {
+pub(in crate::decode) struct Adapted {
     pub shape: &'static Shape,
     pub conversion: &'static Conversion,
     pub plan: &'static Plan,
@@ -38,7 +38,7 @@ pub(super) struct Adapted {
 }
 
 #[derive(Default)]
-pub(super) struct Findings {
+pub(in crate::decode) struct Findings {
     pub trail: Trail,
     pub fault: Option<Fault>,
     pub objects: Vec<Object>,
@@ -87,7 +87,7 @@ impl Findings {
         let wanted = self.links.iter().map(|&(target, address, _)| (target, address));
         // SAFETY: the caller's promise.
         let marks: Marks<usize> =
-            unsafe { super::kept::marks(memory, program, std::mem::take(&mut self.marks), &self.kept, wanted) };
+            unsafe { crate::decode::kept::marks(memory, program, std::mem::take(&mut self.marks), &self.kept, wanted) };
         for &(target, address, at) in &self.links {
             let (problem, message) = if marks.find(target, address).is_none() {
                 match memory.region(address) {
@@ -173,7 +173,7 @@ pub(super) fn describe(memory: &Memory, miss: Miss, element: &Shape, address: us
                 "holds {address:#x}, which is not in this value's device memory; set it to nullptr in the kernel if it is \
                  unused, or mark the field `#[device_copy(opaque)]` if kernels never set it"
             );
-            if (1 << 32..1 << 48).contains(&address) && address % 8 == 0 {
+            if (1 << 32..1 << 48).contains(&address) && address.is_multiple_of(8) {
                 message += ". If it came from the built-in `malloc` or the global `new`, allocate with `gpucopy::alloc` or \
                             a class with `GPUCOPY_ALLOCATED` in an `#[allocates]` kernel, or opt in with `follow_builtin_heap`";
             }

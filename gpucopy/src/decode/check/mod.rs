@@ -2,11 +2,19 @@
 //!
 //! `build` relies on taking the same turns: it pairs old with new exactly as this walk does.
 
-use super::claims::{Claims, Ledger};
-use super::findings::{Adapted, Findings};
-use super::kept::Kept;
-use super::memory::{Memory, Reader};
-use super::{Failure, Goal, Origin};
+mod claims;
+mod findings;
+mod frame;
+mod pointer;
+mod tight;
+
+pub(super) use findings::{Adapted, Identity};
+pub(crate) use pointer::device_lengths;
+pub(super) use pointer::{device_key, raw_elements};
+
+use crate::decode::kept::Kept;
+use crate::decode::memory::{Memory, Reader};
+use crate::decode::{Failure, Goal, Origin};
 use crate::error::{Problem, short_name};
 use crate::layout::array_align;
 use crate::plan::{Choice, Op, Plan, Program, Step, read_integer};
@@ -14,11 +22,11 @@ use crate::shape::Scalar;
 use crate::walk::{
     At, BATCH, NO_INDEX, Place, Room, Run, Stop, Walked, Worker, fields_of, next_share, read_word, share,
 };
+use claims::{Claims, Ledger};
+use findings::Findings;
+use frame::{Frame, NO_OBJECT};
 use smallvec::SmallVec;
 use std::ptr::null;
-
-/// The [`Frame::object`] of what no shared object holds, or what a cell does.
-pub(super) const NO_OBJECT: usize = usize::MAX;
 
 /// The proof that a download can go ahead.
 pub(super) struct Checked {
@@ -30,67 +38,14 @@ pub(super) struct Checked {
     pub findings: Option<Box<Findings>>,
 }
 
-/// Elements of the device, and the old ones that they pair with.
-#[derive(Clone, Copy)]
-pub(super) struct Frame {
-    pub bytes: *const u8,
-    pub address: usize,
-    pub stride: usize,
-    /// Null if there are none.
-    pub old: *const u8,
-    pub host_size: usize,
-    pub count: usize,
-    pub first: usize,
-    pub place: Place,
-    /// The lengths of the rows of a `T**`, on the device and in the old value.
-    pub rows: [usize; 2],
-    /// The shared object that holds them.
-    pub object: usize,
-}
-
-impl Frame {
-    /// A step's part of one element, and its name.
-    #[inline(always)]
-    pub fn part(&self, index: usize, step: &'static Step) -> (Frame, At) {
-        let offset = index * self.stride + step.device;
-        let old = if self.old.is_null() { null() } else { self.old.wrapping_add(index * self.host_size + step.host) };
-        let part = Frame {
-            bytes: self.bytes.wrapping_add(offset),
-            address: self.address + offset,
-            old,
-            count: 1,
-            first: NO_INDEX,
-            ..*self
-        };
-        (part, At { place: self.place, index: self.first.saturating_add(index), label: &step.label })
-    }
-
-    /// Keeps the first `count` elements, and returns the rest.
-    #[inline(always)]
-    pub fn split(&mut self, count: usize) -> Frame {
-        let offset = count * self.stride;
-        let old = if self.old.is_null() { null() } else { self.old.wrapping_add(count * self.host_size) };
-        let (bytes, address, first) =
-            (self.bytes.wrapping_add(offset), self.address + offset, self.first.saturating_add(count));
-        let rest = Frame { bytes, address, old, count: self.count - count, first, ..*self };
-        self.count = count;
-        rest
-    }
-
-    pub fn kept(&self, steps: &'static [Step]) -> Kept {
-        let Frame { bytes, address, stride, old, host_size, count, .. } = *self;
-        Kept { steps, bytes, address, stride, host: old, host_size, count }
-    }
-}
-
-pub(super) struct Item {
+struct Item {
     pub plan: &'static Plan,
     /// Take this one of the plan's parts, which was claimed with its block.
     pub part: Option<u8>,
     pub frame: Frame,
 }
 
-pub(super) struct Checker<'a, const CAREFUL: bool> {
+struct Checker<'a, const CAREFUL: bool> {
     pub program: &'static Program,
     pub goal: Goal,
     pub reader: Reader<'a>,
@@ -116,9 +71,8 @@ pub(super) unsafe fn check(memory: &Memory, origin: Origin, old: *const u8, goal
         let ledger = Ledger::new(memory, true);
         let mut checker = Checker::<false>::new(memory, program, goal, &ledger);
         // SAFETY: the caller's promise.
-        if let Ok(others) =
-            unsafe { checker.start(origin, old) }.and_then(|()| share(&mut checker, !program.one_thread))
-        {
+        let started = unsafe { checker.start(origin, old) };
+        if let Ok(others) = started.and_then(|()| share(&mut checker, !program.one_thread)) {
             for other in others {
                 checker.claims.absorb(&other.claims);
                 checker.defaults.iter_mut().zip(other.defaults).for_each(|(sum, more)| *sum += more);

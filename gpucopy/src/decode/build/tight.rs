@@ -1,8 +1,8 @@
 //! Tight loops of a build that follows a quick check, for rows and for nodes. They do what
-//! `build_pointer` would, and hand it whatever is not plain sailing.
+//! `pointer` would, and hand it whatever is not plain sailing.
 
-use super::build::{Block, Builder, Frame};
 use super::scatter::LARGE;
+use super::{Block, Builder, Frame};
 use crate::plan::{Follow, Node, Offsets, Plan, Step, VecWords};
 use crate::shape::RawVec;
 use crate::walk::{Owned, copy_bytes, read_ahead, read_pointer, read_word, write_word};
@@ -81,7 +81,10 @@ impl Builder<'_> {
 
     #[inline(always)]
     unsafe fn nodes_with(&mut self, plan: &'static Plan, node: &Node, children: impl AsRef<[Offsets]>, block: &Block) {
-        let (shape, copies, links) = (plan.shape, &node.copies[..], &node.links[..]);
+        let (shape, links) = (plan.shape, &node.links[..]);
+        // Most nodes have one run of plain bytes, which then stays in registers.
+        let ((first, first_len), copies) =
+            node.copies.split_first().map_or((Default::default(), &[][..]), |(first, rest)| (*first, rest));
         let (mut address, mut host, mut is_old) = (block.address, block.host, block.is_old);
         let (share, mut done) = (self.share.saturating_sub(self.effort), 0);
         let mut waiting = std::mem::take(&mut self.waiting_nodes);
@@ -106,6 +109,9 @@ impl Builder<'_> {
             // SAFETY: the node was checked, and its host memory is this builder's. Each child is a
             // `Box` or null, and one that is new gets built before the build ends.
             unsafe {
+                if first_len > 0 {
+                    copy_bytes(bytes.add(first.device), host.add(first.host), first_len);
+                }
                 copies.iter().for_each(|(at, len)| copy_bytes(bytes.add(at.device), host.add(at.host), *len));
                 links.iter().for_each(|(at, _)| write_word(host.add(at.host), 0, 0));
                 for at in children.as_ref() {

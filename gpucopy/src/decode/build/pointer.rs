@@ -1,9 +1,9 @@
 //! How the build makes or reuses each kind of pointer, and a map.
 
-use super::Goal;
-use super::build::{Block, Builder, Frame};
-use super::check_pointer::{device_key, device_lengths, raw_elements};
-use super::findings::Identity;
+use super::{Block, Builder, Frame};
+use crate::decode::Goal;
+use crate::decode::check::Identity;
+use crate::decode::check::{device_key, device_lengths, raw_elements};
 use crate::encode::sorting_key;
 use crate::plan::{Follow, Map, Plan, Step};
 use crate::shape::{Elements, Form, Owner, Raw, RawVec, Sequence, Shape};

@@ -4,152 +4,32 @@
 //! is sound because nothing can see it or unwind through it: none of the users' code runs here. What
 //! the value loses is set aside, and dropped when the value is whole again.
 
-use super::build_tight::Waiting;
-use super::check::Checked;
-use super::kept::{self, Kept};
-use super::memory::{Memory, Reader};
-use super::scatter::{self, Scatter};
-use super::stock::Stock;
-use crate::error::Result;
-use crate::plan::{Choice, Op, Plan, Step};
-use crate::shape::{Elements, Map, Shape, Shared};
+mod block;
+mod pointer;
+mod rest;
+mod scatter;
+mod stock;
+mod tight;
+
+pub(super) use block::Block;
+pub(super) use stock::Stock;
+
+use crate::decode::check::Checked;
+use crate::decode::kept::{self, Kept};
+use crate::decode::memory::{Memory, Reader};
+use crate::plan::{Choice, Op, Step};
+use crate::shape::{Elements, Shape};
 use crate::walk::{
     BATCH, Owned, Room, Run, Walked, Worker, copy_bytes, copy_column, fields_of, next_share, read_word, share,
     write_word,
 };
-use foldhash::HashMap;
+use block::Frame;
+use rest::{Extras, Object, Rest};
+use scatter::Scatter;
 use smallvec::SmallVec;
+use tight::Waiting;
 
-/// Device elements, and the host memory that they go to.
-#[derive(Clone, Copy)]
-pub(super) struct Block {
-    pub plan: &'static Plan,
-    /// Null until the block is located, or if it is plain and still on the device.
-    pub bytes: *const u8,
-    pub address: usize,
-    pub host: *mut u8,
-    pub count: usize,
-    /// The host memory holds valid elements already.
-    pub is_old: bool,
-    /// The lengths of the rows of a `T**`, on the device and in the old value.
-    pub rows: [usize; 2],
-}
-
-impl Block {
-    #[inline(always)]
-    pub fn new(plan: &'static Plan, address: usize, host: *mut u8, count: usize, is_old: bool) -> Self {
-        Block { plan, bytes: std::ptr::null(), address, host, count, is_old, rows: [0; 2] }
-    }
-
-    /// Keeps the first `count` elements, and returns the rest.
-    #[inline(always)]
-    pub fn split(&mut self, count: usize) -> Block {
-        let offset = count * self.plan.stride;
-        let bytes = if self.bytes.is_null() { self.bytes } else { self.bytes.wrapping_add(offset) };
-        let host = self.host.wrapping_add(count * self.plan.shape.size);
-        let rest = Block { bytes, address: self.address + offset, host, count: self.count - count, ..*self };
-        self.count = count;
-        rest
-    }
-
-    #[inline(always)]
-    fn frame(&self) -> Frame {
-        let Block { plan, bytes, address, host, count, is_old, rows } = *self;
-        Frame { bytes, address, stride: plan.stride, host, host_size: plan.shape.size, count, is_old, rows }
-    }
-}
-
-/// A block, or one part of each of its elements.
-#[derive(Clone, Copy)]
-pub(super) struct Frame {
-    pub bytes: *const u8,
-    pub address: usize,
-    pub stride: usize,
-    pub host: *mut u8,
-    pub host_size: usize,
-    pub count: usize,
-    pub is_old: bool,
-    pub rows: [usize; 2],
-}
-
-impl Frame {
-    #[inline(always)]
-    pub fn part(&self, index: usize, step: &Step) -> Frame {
-        let offset = index * self.stride + step.device;
-        let host = self.host.wrapping_add(index * self.host_size + step.host);
-        Frame { bytes: self.bytes.wrapping_add(offset), address: self.address + offset, host, count: 1, ..*self }
-    }
-
-    pub fn kept(&self, steps: &'static [Step]) -> Kept {
-        let Frame { bytes, address, stride, host, host_size, count, .. } = *self;
-        Kept { steps, bytes, address, stride, host, host_size, count }
-    }
-}
-
-/// What only a build that follows a careful check has. That build is on one thread.
-#[derive(Default)]
-pub(super) struct Extras {
-    marks: Vec<Run<usize>>,
-    /// Each link on the host, and what it points at on the device.
-    links: Vec<(*mut u8, &'static Shape, usize)>,
-    pub kept: Vec<Kept>,
-    /// Each map on the host, and the entries that it is yet to get. Outer ones first.
-    pub maps: Vec<(*mut u8, &'static Map, Owned)>,
-    /// In the order of the check's.
-    pub objects: Vec<Object>,
-    /// The host array of each borrowed raw pointer, by its device address and plan.
-    pub borrowed: HashMap<(usize, usize), *mut u8>,
-    /// What a trial's mutable references point at.
-    pub loans: Vec<Owned>,
-}
-
-/// A shared object, of which the build holds one count.
-pub(super) struct Object {
-    pub shared: &'static Shared,
-    pub shape: &'static Shape,
-    pub elements: Elements,
-}
-
-impl Drop for Object {
-    fn drop(&mut self) {
-        // SAFETY: it gives up its count, and by now the object is initialised.
-        drop(unsafe { (self.shared.release)(self.elements).map(|parts| Owned::new(self.shape, parts)) });
-    }
-}
-
-/// What is left to do when the value is valid again.
-#[must_use]
-pub(super) struct Rest {
-    extras: Option<Box<Extras>>,
-    garbage: Vec<Owned>,
-    outcome: Result<()>,
-}
-
-impl Rest {
-    pub fn take_loans(&mut self) -> Vec<Owned> {
-        self.extras.as_mut().map_or_else(Vec::new, |extras| std::mem::take(&mut extras.loans))
-    }
-
-    /// Fills the maps, and drops what the value lost. The users' code runs here, and may panic.
-    ///
-    /// # Safety
-    ///
-    /// The value must be where it was built, and unchanged.
-    pub unsafe fn finish(mut self) -> Result<()> {
-        while let Some((map, access, entries)) = self.extras.as_mut().and_then(|extras| extras.maps.pop()) {
-            let trial = entries.trial;
-            // SAFETY: the map is valid. It has not moved, since a map that holds it is filled later,
-            // and no value that could reach it has been dropped. The result is a `Vec` of its values.
-            let mut lost = unsafe { Owned::new((access.value)(), (access.extend)(map, entries.into_parts())) };
-            lost.trial = trial;
-            self.garbage.extend((lost.parts.len > 0).then_some(lost));
-        }
-        Owned::drop_all(self.garbage);
-        self.outcome
-    }
-}
-
-pub(super) struct Builder<'a> {
+struct Builder<'a> {
     pub checked: &'a Checked,
     pub stock: &'a Stock,
     pub reader: Reader<'a>,

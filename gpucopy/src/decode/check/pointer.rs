@@ -1,9 +1,9 @@
 //! How the check follows each kind of pointer, and a map.
 
-use super::Goal;
-use super::check::{Checker, Frame, Item, NO_OBJECT};
 use super::findings::{Identity, Object, describe};
-use super::memory::{Miss, Reader};
+use super::{Checker, Frame, Item, NO_OBJECT};
+use crate::decode::Goal;
+use crate::decode::memory::{Miss, Reader};
 use crate::encode::sorting_key;
 use crate::error::Problem;
 use crate::plan::{Count, Follow, Key, Map, Op, Plan, Program, Step};
@@ -162,7 +162,8 @@ impl<const CAREFUL: bool> Checker<'_, CAREFUL> {
                 }
                 // With no old value, only the device can say which of these are one array.
                 _ if is_borrowed && self.goal == Goal::Pointers => {
-                    if self.findings()?.borrowed.insert((address, len, plan.id), (address, row)).is_some() {
+                    let earlier = self.findings()?.borrowed.insert((address, len, plan.id), (address, row));
+                    if earlier.is_some() {
                         return Ok(());
                     }
                 }
@@ -336,7 +337,7 @@ pub(crate) unsafe fn device_lengths(follow: &Follow, pointer: *const u8, row: us
 /// # Safety
 ///
 /// `pointer` must be a valid one of this kind, in the struct that its formulas read.
-pub(super) unsafe fn raw_elements(follow: &Follow, pointer: *const u8, row: usize) -> (Elements, usize) {
+pub(in crate::decode) unsafe fn raw_elements(follow: &Follow, pointer: *const u8, row: usize) -> (Elements, usize) {
     // SAFETY: the caller's promise.
     unsafe {
         let start = pointer.cast::<*const u8>().read_unaligned();
@@ -371,7 +372,7 @@ unsafe fn old_elements(follow: &Follow, pointer: &Frame) -> ([Elements; 2], usiz
 /// # Safety
 ///
 /// `entry` must be readable for the size of this map's entries.
-pub(super) unsafe fn device_key(
+pub(in crate::decode) unsafe fn device_key(
     reader: &mut Reader,
     program: &'static Program,
     map: &Map,

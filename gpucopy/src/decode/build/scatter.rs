@@ -1,6 +1,6 @@
 //! Copies plain arrays from the device to their destinations, many to one driver call.
 
-use super::Memory;
+use crate::decode::Memory;
 use crate::walk::copy_bytes;
 use rayon::prelude::*;
 
@@ -13,7 +13,7 @@ pub(super) const LARGE: usize = 256 << 10;
 
 /// Bytes that are yet to be copied.
 #[derive(Clone, Copy)]
-pub(super) struct Copy {
+pub(in crate::decode) struct Copy {
     pub address: usize,
     pub to: *mut u8,
     pub len: usize,
@@ -27,7 +27,7 @@ unsafe impl Send for Copy {}
 unsafe impl Sync for Copy {}
 
 #[derive(Default)]
-pub(super) struct Scatter {
+pub(in crate::decode) struct Scatter {
     recent: Vec<Copy>,
     recent_bytes: usize,
     /// Too far from their neighbours for one worker to fetch well.
@@ -95,10 +95,10 @@ impl Scatter {
         let mut pieces = Vec::new();
         for copy in &self.large {
             let is_mirrored = memory.region(copy.address).is_some_and(|region| !region.mirror.is_null());
-            // SAFETY: the caller's promise.
             let direct = if is_mirrored {
                 Ok(false)
             } else {
+                // SAFETY: the caller's promise.
                 unsafe { memory.source.copy_direct(copy.address, copy.to, copy.len) }
             };
             if !direct.map_err(|error| memory.fail(error)).unwrap_or(false) {
@@ -137,8 +137,8 @@ fn windows<'a>(memory: &'a Memory, mut copies: &'a [Copy]) -> impl Iterator<Item
 /// After a driver error, new destinations get zeros, so that they are valid all the same.
 unsafe fn fetch(memory: &Memory, window: &[Copy]) {
     let start = window[0].address;
-    // SAFETY: `bytes` is a copy of the window's span, and the caller vouches for the destinations.
     let mut spread = |bytes: *const u8| {
+        // SAFETY: `bytes` is a copy of the window's span, and the caller vouches for the destinations.
         window.iter().for_each(|copy| unsafe { copy_bytes(bytes.add(copy.address - start), copy.to, copy.len) })
     };
     if let Some(region) = memory.region(start).filter(|region| !region.mirror.is_null()) {
