@@ -10,13 +10,18 @@ macro_rules! pages {
 }
 
 pages! {
+    architecture = "docs/architecture.md",
     attributes = "docs/attributes.md",
     debugging = "docs/debugging.md",
     emulator = "docs/emulator.md",
     heap = "docs/heap.md",
     integration = "docs/integration.md",
     kernels = "docs/kernels.md",
+    limits = "docs/limits.md",
+    performance = "docs/performance.md",
+    readme = "README.md",
     rust_kernels = "docs/rust-kernels.md",
     safety = "docs/safety.md",
+    transfers = "docs/transfers.md",
     types = "docs/types.md",
 }
