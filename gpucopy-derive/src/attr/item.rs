@@ -68,7 +68,11 @@ struct ModulePath(Path);
 
 impl Parse for ModulePath {
     fn parse(input: ParseStream) -> syn::Result<Self> {
-        Path::parse_mod_style(input).map(Self)
+        let path = Path::parse_mod_style(input)?;
+        match path.segments.iter().find(|segment| segment.ident == "Self") {
+            Some(segment) => Err(syn::Error::new_spanned(segment, "`Self` is a type, not a module")),
+            None => Ok(Self(path)),
+        }
     }
 }
 
@@ -87,5 +91,16 @@ pub(crate) struct VariantAttrs {
 impl VariantAttrs {
     pub fn parse(attrs: &[Attribute], errors: &mut Errors) -> Self {
         Self { rename: VARIANT.entries(attrs, errors).first().and_then(|entry| cpp_name::identifier(entry, errors)) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::ModulePath;
+
+    #[test]
+    fn a_crate_is_not_found_through_a_type() {
+        assert!(syn::parse_str::<ModulePath>("Self::gpucopy").is_err());
+        assert!(syn::parse_str::<ModulePath>("self::deps::gpucopy").is_ok());
     }
 }
