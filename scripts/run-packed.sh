@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
 # Runs what scripts/pack.sh has packed beside this file, on the first GPU, and ends with a summary.
 #
-# Usage: run.sh [--build NAME] [--bench | --memcheck | --initcheck] [WHAT...] [-- ARGUMENTS...]
+# Usage: run.sh [--build NAME] [--bench | --memcheck | --leakcheck | --initcheck] [WHAT...] [-- ARGUMENTS...]
 #
 #   --build NAME  Only the archive NAME.tar.xz, and not each in turn.
 #   --bench       The benchmarks, and not the tests and examples.
-#   --memcheck    Under compute-sanitizer's memcheck, with its leak check.
+#   --memcheck    Under compute-sanitizer's memcheck.
+#   --leakcheck   The same, with its leak check. That reports what a test's static `Gpu` still holds at exit.
 #   --initcheck   Under compute-sanitizer's initcheck.
 #   WHAT          `tests`, `examples`, `benches`, or a program, as in `tests/device` or `device`.
 #   ARGUMENTS     For each program, such as a filter on the names of tests.
@@ -24,7 +25,8 @@ while (($#)); do
     case $1 in
         --build) builds=${2:?--build needs a name}; shift ;;
         --bench) what+=(benches) ;;
-        --memcheck) sanitizer=(--tool memcheck --leak-check full) ;;
+        --memcheck) sanitizer=(--tool memcheck) ;;
+        --leakcheck) sanitizer=(--tool memcheck --leak-check full) ;;
         --initcheck) sanitizer=(--tool initcheck) ;;
         --) shift; break ;;
         -*) sed -n '2,/^set/s/^# \?//p' "${BASH_SOURCE[0]}" >&2; exit 2 ;;

@@ -69,7 +69,12 @@ fn the_stamps_of_the_kernels_fit_their_declarations() {
 #[test]
 #[ignore = "needs the PTX of scripts/build-rust-kernel.sh, whose path is in RUST_KERNEL_PTX"]
 fn the_stamps_in_the_built_ptx_fit_their_declarations() {
-    let ptx = std::fs::read_to_string(std::env::var_os("RUST_KERNEL_PTX").unwrap()).unwrap();
+    let Some(path) = std::env::var_os("RUST_KERNEL_PTX") else {
+        // Past the harness, which would hide it.
+        return std::io::Write::write_all(&mut std::io::stderr(), b"NOT RUN: RUST_KERNEL_PTX names no built PTX\n")
+            .unwrap();
+    };
+    let ptx = std::fs::read_to_string(path).unwrap();
     let words = |name: &str| {
         let line = ptx.lines().find_map(|line| line.split_once(&format!(".b8 {name}["))).unwrap().1;
         let mut numbers = line.split(|c: char| !c.is_ascii_digit()).filter_map(|number| number.parse::<usize>().ok());
