@@ -173,7 +173,7 @@ pub(super) fn describe(memory: &Memory, miss: Miss, element: &Shape, address: us
                 "holds {address:#x}, which is not in this value's device memory; set it to nullptr in the kernel if it is \
                  unused, or mark the field `#[device_copy(opaque)]` if kernels never set it"
             );
-            if (1 << 32..1 << 48).contains(&address) && address.is_multiple_of(8) {
+            if (1 << 20..1 << 48).contains(&address) && address.is_multiple_of(8) {
                 message += ". If it came from the built-in `malloc` or the global `new`, allocate with `gpucopy::alloc` or \
                             a class with `GPUCOPY_ALLOCATED` in an `#[allocates]` kernel, or opt in with `follow_builtin_heap`";
             }
