@@ -6,13 +6,17 @@
 #   --build NAME  Only the archive NAME.tar.xz, and not each in turn.
 #   --bench       The benchmarks, and not the tests and examples.
 #   --memcheck    Under compute-sanitizer's memcheck.
-#   --leakcheck   The same, with its leak check. That reports what a test's static `Gpu` still holds at exit.
+#   --leakcheck   The same, with its leak check.
 #   --initcheck   Under compute-sanitizer's initcheck.
 #   WHAT          `tests`, `examples`, `benches`, or a program, as in `tests/device` or `device`.
 #   ARGUMENTS     For each program, such as a filter on the names of tests.
 #
 # TIMEOUT is the seconds that each program may take: 90, or 300 for benchmarks and under the sanitizer.
+# JOBS is how many programs run at once: 1 unless set, and always for a benchmark.
 # LOG names a file that gets all the output. GPUCOPY_DEVICE is `cuda` unless set.
+#
+# Under the sanitizer the tests take the sizes that they have on the emulator, unless GPUCOPY_TEST_SMALL
+# is 0. It does not see the processes that tests start.
 set -uo pipefail
 shopt -s nullglob
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
@@ -35,6 +39,8 @@ while (($#)); do
     shift
 done
 ((${#what[@]})) || what=(tests examples)
+most_jobs=${JOBS:-1}
+[[ $most_jobs =~ ^[1-9][0-9]*$ ]] || { echo "JOBS is \`$most_jobs\`; set it to a number from 1 up" >&2; exit 2; }
 
 test_arguments=(--include-ignored)
 if ((${#sanitizer[@]})); then
@@ -44,12 +50,13 @@ if ((${#sanitizer[@]})); then
     sanitizer=("$tool" "${sanitizer[@]}" --error-exitcode 99 --report-api-errors no --print-limit 10
         --target-processes application-only --require-cuda-init no)
     for name in "${faulty[@]}"; do test_arguments+=(--skip "$name"); done
+    export GPUCOPY_TEST_SMALL=${GPUCOPY_TEST_SMALL:-1}
 fi
 
 log=$(realpath -m "${LOG:-/dev/null}")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-mkdir "$work/programs" "$work/run"
+mkdir "$work/programs"
 cd "$work/programs" || exit
 for archive in "$here"/*.tar.xz; do
     [[ $(basename "$archive" .tar.xz) == $builds ]] || continue
@@ -58,37 +65,68 @@ done
 
 programs=()
 for item in "${what[@]}"; do
-    before=${#programs[@]}
+    found=''
     for program in */*/*; do
-        [[ /${program#*/}/ != */"$item"/* ]] || programs+=("$program")
+        [[ /${program#*/}/ == */"$item"/* ]] || continue
+        found=yes
+        [[ " ${programs[*]} " == *" $program "* ]] || programs+=("$program")
     done
-    ((${#programs[@]} > before)) || echo "nothing packed is called \`$item\`" | tee -a "$work/summary" >&2
+    [ -n "$found" ] || echo "nothing packed is called \`$item\`" | tee -a "$work/summary" >&2
 done
 ((${#programs[@]})) || exit 2
 
 export GPUCOPY_DEVICE=${GPUCOPY_DEVICE:-cuda} RUST_BACKTRACE=${RUST_BACKTRACE:-0}
-cd "$work/run" || exit
-failed=()
-for program in "${programs[@]}"; do
-    output=$work/programs/$program.out arguments=() limit=90
+
+# Runs a program in a folder of its own. It leaves its output, its lines of the summary and, if it
+# passed, a mark beside the program.
+run() {
+    local program=$1 path=$work/programs/$1 arguments=() limit=90 start=$SECONDS verdict counts
+    shift
     case $program in
         */tests/*) arguments=("${test_arguments[@]}") ;;
         */benches/*) arguments=(--bench) limit=300 ;;
     esac
-    ((${#sanitizer[@]} == 0)) || limit=300
-    echo "== $program" | tee -a "$log"
-    start=$SECONDS
-    timeout --kill-after 5 "${TIMEOUT:-$limit}" "${sanitizer[@]}" "$work/programs/$program" "${arguments[@]}" "$@" \
-        </dev/null 2>&1 | tee -a "$output" "$log" | if [[ $program == */benches/* ]]; then cat; else cat >/dev/null; fi
+    if ((${#sanitizer[@]})); then
+        limit=300
+        if [[ $program == */tests/debugging ]]; then
+            # Its tests would otherwise each start a process with this set. The manual's sizes have no guards.
+            export GPUCOPY_CHECK=1
+            arguments+=(--skip the_manual_shows)
+        fi
+    fi
+    mkdir "$path.folder" && cd "$path.folder" || exit
+    timeout --kill-after 5 "${TIMEOUT:-$limit}" "${sanitizer[@]}" "$path" "${arguments[@]}" "$@" </dev/null 2>&1 |
+        tee "$path.out" | if [[ $program == */benches/* ]]; then cat; else cat >/dev/null; fi
     case ${PIPESTATUS[0]} in
-        0) verdict=ok ;;
+        0) verdict=ok && touch "$path.passed" ;;
         124 | 137) verdict=TIMEOUT ;;
         *) verdict=FAILED ;;
     esac
-    [ $verdict = ok ] || failed+=("$program")
-    counts=$(grep -aoE '[0-9]+ passed; [0-9]+ failed' "$output" | tail -n 1)
-    printf '%-7s %4d s  %-36s %s\n' $verdict $((SECONDS - start)) "$program" "$counts" >>"$work/summary"
-    grep -aE '^test .* FAILED$|NOT RUN' "$output" | sort -u | head -n 12 | cut -c -160 | sed 's/^/    /' >>"$work/summary"
+    { flock 9 && echo "== $program" && cat "$path.out"; } >>"$log" 9>"$work/log.lock"
+    counts=$(grep -aoE '[0-9]+ passed; [0-9]+ failed' "$path.out" | tail -n 1)
+    printf '%-7s %4d s  %-36s %s\n' $verdict $((SECONDS - start)) "$program" "$counts" | tee "$path.summary"
+    grep -aE '^test .* FAILED$|NOT RUN|SUMMARY: [1-9]' "$path.out" | sort -u | head -n 12 | cut -c -160 |
+        sed 's/^/    /' >>"$path.summary"
+}
+
+running=0
+for program in "${programs[@]}"; do
+    if [[ $program == */benches/* ]]; then
+        wait
+        running=0
+        echo "== $program"
+        (run "$program" "$@")
+    else
+        if ((running < most_jobs)); then ((++running)); else wait -n; fi
+        run "$program" "$@" &
+    fi
+done
+wait
+
+failed=()
+for program in "${programs[@]}"; do
+    [ -e "$program.passed" ] || failed+=("$program")
+    cat "$program.summary" >>"$work/summary"
 done
 
 {
