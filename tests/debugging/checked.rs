@@ -99,9 +99,10 @@ pub fn one() -> Grid {
     Grid::new(1, 1)
 }
 
-/// Runs `test` in a process that has the checks on.
+/// Runs `test` in a process that has the checks on: this one if it has, so that a sanitizer sees it.
 pub fn with_checks(test: impl FnOnce(&Gpu, &Bugs) -> Result<()>) {
-    if child::is_child() {
+    if std::env::var_os("GPUCOPY_CHECK").is_some_and(|setting| setting == "1") {
+        crate::suite::keep_the_context();
         let gpu = Gpu::auto().unwrap();
         test(&gpu, &Bugs::compile(&gpu, SOURCE).unwrap()).unwrap();
     } else {

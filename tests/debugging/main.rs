@@ -7,3 +7,5 @@ mod correct_kernels;
 mod explain;
 mod kernel_bugs;
 mod spans;
+#[path = "../suite/mod.rs"]
+mod suite;

@@ -8,6 +8,9 @@ mod compiling;
 mod driver;
 mod faults;
 mod launching;
+mod leaks;
 mod library;
 mod streams;
+#[path = "../suite/mod.rs"]
+mod suite;
 mod warps;

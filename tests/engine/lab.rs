@@ -24,6 +24,7 @@ impl<T> Framed<T> {
 
 impl Lab {
     pub fn new() -> Self {
+        crate::suite::keep_the_context();
         let (gpu, probe) = Probe::auto().unwrap();
         Lab { gpu, probe }
     }

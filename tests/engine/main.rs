@@ -11,6 +11,8 @@ mod refused_downloads;
 mod refused_uploads;
 mod sample;
 mod streams;
+#[path = "../suite/mod.rs"]
+mod suite;
 mod traffic;
 mod users_code;
 mod volume;

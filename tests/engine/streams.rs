@@ -52,12 +52,13 @@ fn a_forgotten_download_keeps_its_pinned_memory_and_blocks_no_other() {
     let lab = Lab::new();
     lab.gpu.set_staging_limit(8 << 20);
     let host = vec![5u8; 2 << 20];
-    for _ in 0..6 {
-        std::mem::forget(lab.gpu.upload(&host).unwrap().start_download());
-    }
+    // Until they are dropped, the device cannot tell these from ones that `mem::forget` took.
+    let forgotten: Vec<_> = (0..6).map(|_| lab.gpu.upload(&host).unwrap().start_download()).collect();
     assert!(lab.gpu.upload(&host).unwrap().start_download().wait().unwrap() == host);
     drop(lab.gpu);
     assert!((2 << 20..=8 << 20).contains(&lab.probe.live().pinned_bytes));
+    drop(forgotten);
+    assert!(lab.probe.live().is_nothing());
 }
 
 #[test]

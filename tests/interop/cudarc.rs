@@ -1,31 +1,18 @@
 //! A program that keeps its own cudarc context, module, streams and `launch_builder`.
 
-use crate::hosts::{Buffers, SOURCE, build_ptx};
+use crate::hosts::{Buffers, kernels_over};
+use crate::suite::lasting::Lasting;
 use anyhow::Result;
 use cudarc::driver::{CudaContext, CudaModule, CudaSlice, CudaStream, LaunchConfig, PushKernelArg};
 use cudarc::nvrtc::Ptx;
-use gpucopy::{DeviceCopy, Error, Gpu, Grid, Problem, field};
-use std::sync::{Arc, LazyLock};
+use gpucopy::{Error, Gpu, Grid, Problem, field};
+use std::sync::Arc;
 
-#[derive(DeviceCopy)]
-struct Mixed<'a> {
-    input: &'a CudaSlice<u32>,
-    output: &'a mut CudaSlice<u32>,
-    shared: Arc<CudaSlice<u32>>,
-    total: u32,
-}
-
-gpucopy::kernels! {
-    struct Ours {
-        fn advance(buffers: &mut Buffers);
-        fn combine(mixed: &mut Mixed<'_>);
-    }
-}
+kernels_over!(CudaSlice);
 
 const ONE: LaunchConfig = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (1, 1, 1), shared_mem_bytes: 0 };
 
-static PTX: LazyLock<String> = LazyLock::new(build_ptx::<Mixed>);
-static CONTEXT: LazyLock<Arc<CudaContext>> = LazyLock::new(|| CudaContext::new(0).unwrap());
+static CONTEXT: Lasting<Arc<CudaContext>> = Lasting::new(|| CudaContext::new(0).unwrap());
 
 fn start() -> Result<(Gpu, Arc<CudaModule>, Arc<CudaStream>)> {
     Ok((Gpu::from_cudarc(&CONTEXT)?, CONTEXT.load_module(Ptx::from_src(&*PTX))?, CONTEXT.new_stream()?))
@@ -152,13 +139,6 @@ fn another_library_reads_and_writes_a_large_array_at_its_address() -> Result<()>
     unsafe { stream.launch_builder(&fill).arg(&address).arg(&1024u32).arg(&5u32).launch(ONE)? };
     stream.synchronize()?;
     assert_eq!(on_device.read(field!(Buffers, next))?, [5; 1024]);
-    Ok(())
-}
-
-#[test]
-fn the_kernels_compile_against_cudarcs_slices() -> Result<()> {
-    let kernels = Ours::compile(&Gpu::emulated()?, SOURCE)?;
-    assert!(format!("{kernels:?}").contains("combine"));
     Ok(())
 }
 

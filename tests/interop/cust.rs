@@ -1,32 +1,18 @@
 //! A program that keeps its own cust context, module, stream and `launch!`.
 
-use crate::hosts::{Buffers, SOURCE, build_ptx};
+use crate::hosts::{Buffers, kernels_over};
+use crate::suite::lasting::Lasting;
 use anyhow::Result;
 use cust::context::{ContextHandle, legacy};
 use cust::memory::DeviceBox;
 use cust::prelude::*;
-use gpucopy::{DeviceCopy, Error, Gpu, Grid, Problem, field};
-use std::sync::{Arc, LazyLock};
+use gpucopy::{Error, Gpu, Grid, Problem, field};
+use std::sync::Arc;
 
-#[derive(DeviceCopy)]
-struct Mixed<'a> {
-    input: &'a DeviceBuffer<u32>,
-    output: &'a mut DeviceBuffer<u32>,
-    shared: Arc<DeviceBuffer<u32>>,
-    total: u32,
-}
-
-gpucopy::kernels! {
-    struct Ours {
-        fn advance(buffers: &mut Buffers);
-        fn combine(mixed: &mut Mixed<'_>);
-    }
-}
-
-static PTX: LazyLock<String> = LazyLock::new(build_ptx::<Mixed>);
+kernels_over!(DeviceBuffer);
 
 /// Kept, so that no test's end destroys it under another's.
-static CONTEXT: LazyLock<Context> = LazyLock::new(|| {
+static CONTEXT: Lasting<Context> = Lasting::new(|| {
     cust::init(CudaFlags::empty()).unwrap();
     Context::new(Device::get_device(0).unwrap()).unwrap()
 });
@@ -147,12 +133,5 @@ fn a_legacy_context_has_a_gpu_of_its_own() -> Result<()> {
         assert_eq!((error.path(), error.problem()), (Some("1"), Some(Problem::Outside)));
     }
     legacy::ContextStack::pop()?;
-    Ok(())
-}
-
-#[test]
-fn the_kernels_compile_against_custs_buffers() -> Result<()> {
-    let kernels = Ours::compile(&Gpu::emulated()?, SOURCE)?;
-    assert!(format!("{kernels:?}").contains("combine"));
     Ok(())
 }

@@ -20,6 +20,36 @@ impl Buffers {
     }
 }
 
+/// Defines `Mixed`, which holds a library's own buffers, the kernels `Ours`, and their `PTX`.
+macro_rules! kernels_over {
+    ($buffer:ident) => {
+        #[derive(gpucopy::DeviceCopy)]
+        struct Mixed<'a> {
+            input: &'a $buffer<u32>,
+            output: &'a mut $buffer<u32>,
+            shared: std::sync::Arc<$buffer<u32>>,
+            total: u32,
+        }
+
+        gpucopy::kernels! {
+            struct Ours {
+                fn advance(buffers: &mut crate::hosts::Buffers);
+                fn combine(mixed: &mut Mixed<'_>);
+            }
+        }
+
+        static PTX: std::sync::LazyLock<String> = std::sync::LazyLock::new(crate::hosts::build_ptx::<Mixed>);
+
+        #[test]
+        fn the_kernels_compile_against_the_librarys_buffers() -> gpucopy::Result<()> {
+            let kernels = Ours::compile(&gpucopy::Gpu::emulated()?, crate::hosts::SOURCE)?;
+            assert!(format!("{kernels:?}").contains("combine"));
+            Ok(())
+        }
+    };
+}
+pub(crate) use kernels_over;
+
 fn find_nvcc() -> Option<PathBuf> {
     let named = ["CUDA_PATH", "CUDA_HOME", "CUDA_LIBRARY_PATH"].into_iter().filter_map(env::var_os).map(PathBuf::from);
     let toolkits = named.chain(["/usr/local/cuda".into()]).map(|toolkit| toolkit.join("bin"));

@@ -12,5 +12,7 @@ mod hosts;
 mod loans;
 #[cfg(feature = "other-crates")]
 mod other_crates;
+#[path = "../suite/mod.rs"]
+mod suite;
 mod vectors;
 mod verbatim;

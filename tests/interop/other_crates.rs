@@ -1,7 +1,9 @@
 //! Other crates' types, each through a kernel.
 
+use crate::suite::GPU;
+use crate::suite::lasting::Lasting;
 use glam::{Affine3A, DVec4, IVec2, Mat2, Mat4, Quat, Vec2, Vec3, Vec3A, Vec4};
-use gpucopy::{DeviceCopy, Gpu, Grid, Pod, Problem, Result, field};
+use gpucopy::{DeviceCopy, Grid, Pod, Problem, Result, field};
 use half::{bf16, f16};
 use indexmap::{IndexMap, IndexSet};
 use nalgebra::{DMatrix, DVector, Matrix2x3, Point3, UnitQuaternion, Vector5};
@@ -9,7 +11,6 @@ use ndarray::{Array3, s};
 use num_complex::Complex;
 use smallvec::{SmallVec, smallvec};
 use std::collections::HashMap;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 #[derive(DeviceCopy, Clone, Debug, PartialEq)]
@@ -88,9 +89,8 @@ gpucopy::kernels! {
     }
 }
 
-static GPU: LazyLock<Gpu> = LazyLock::new(|| Gpu::auto().unwrap());
-static KERNELS: LazyLock<Kernels> =
-    LazyLock::new(|| Kernels::compile(&GPU, include_str!("../../kernels/interop/other_crates.cu")).unwrap());
+static KERNELS: Lasting<Kernels> =
+    Lasting::new(|| Kernels::compile(&GPU, include_str!("../../kernels/interop/other_crates.cu")).unwrap());
 
 #[test]
 fn glam_types_are_cudas_vectors_and_structs_of_them() -> Result<()> {

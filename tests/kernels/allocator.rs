@@ -1,8 +1,8 @@
 //! Every form of allocation, and the allocator under load.
 
+use crate::suite::lasting::Lasting;
 use crate::{GPU, sized};
 use gpucopy::{CompileOptions, DeviceCopy, Grid, OnDevice, Result};
-use std::sync::LazyLock;
 
 #[derive(DeviceCopy, Debug, Default, PartialEq)]
 struct Tally {
@@ -59,7 +59,7 @@ gpucopy::kernels! {
     }
 }
 
-static ALLOCATOR: LazyLock<Allocator> = LazyLock::new(|| {
+static ALLOCATOR: Lasting<Allocator> = Lasting::new(|| {
     // The emulator then runs the code that a GPU does, in which the threads of a warp work together.
     let options = CompileOptions::new().define("GPUCOPY_EMULATED_TEAMS", 1);
     Allocator::compile_with(&GPU, include_str!("../../kernels/heap/allocator.cu"), &options).unwrap()

@@ -1,10 +1,10 @@
 //! Nodes from the built-in `malloc` and `new`.
 
 use crate::lists::{List, assert_all, lists_of, pushed, upload};
+use crate::suite::lasting::Lasting;
 use crate::{GPU, assert_says};
 use gpucopy::testing::{Call, Probe};
 use gpucopy::{DeviceCopy, Grid, Result};
-use std::sync::LazyLock;
 
 #[derive(DeviceCopy, Default)]
 struct Shelf {
@@ -34,18 +34,22 @@ gpucopy::kernels! {
         fn build_shelves(shelf: &mut Shelf, shelves: u32, count: u32);
         fn build_mixed(mixed: &mut Mixed);
         fn build_cycle(list: &mut List);
+        fn free_lists(lists: Slice<&mut [List]>, count: u32);
+        fn free_shelves(shelf: &mut Shelf, count: u32);
+        fn free_mixed(mixed: &mut Mixed);
+        fn free_cycle(list: &mut List);
     }
 }
 
 const SOURCE: &str = include_str!("../../kernels/heap/builtin.cu");
-static BUILTIN: LazyLock<Builtin> = LazyLock::new(|| Builtin::compile(&GPU, SOURCE).unwrap());
+static BUILTIN: Lasting<Builtin> = Lasting::new(|| Builtin::compile(&GPU, SOURCE).unwrap());
 
 #[test]
 fn without_the_opt_in_the_error_names_the_cause_and_both_remedies() -> Result<()> {
     let mut lists = upload(2, &[]);
     unsafe { BUILTIN.build_lists(Grid::threads(2), &mut lists, 1)? };
     assert_says(&lists.download().err().unwrap(), &["malloc", "GPUCOPY_ALLOCATED", "follow_builtin_heap"]);
-    Ok(())
+    unsafe { BUILTIN.free_lists(Grid::threads(2), &mut lists, 1) }
 }
 
 #[test]
@@ -54,6 +58,8 @@ fn with_the_opt_in_the_lists_come_back_joined_to_uploaded_nodes() -> Result<()> 
     unsafe { BUILTIN.build_lists(Grid::threads(100), &mut lists, 5)? };
     unsafe { lists.follow_builtin_heap() };
     assert_all(&lists, &[4, 3, 2, 1, 0, 77]);
+    unsafe { BUILTIN.free_lists(Grid::threads(100), &mut lists, 5)? };
+    assert_all(&lists, &[77]);
     Ok(())
 }
 
@@ -80,7 +86,12 @@ fn the_launches_of_a_download_do_not_grow_with_the_nodes() -> Result<()> {
         for (index, shelf) in shelves.into_iter().enumerate() {
             assert_eq!((shelf.list.values(), &shelf.numbers), (pushed(0, nodes), &vec![index as i16; index % 3]));
         }
-        Ok([for_array, probe.take_counts().of(Call::Launch)])
+        let for_shelves = probe.take_counts().of(Call::Launch);
+        unsafe {
+            kernels.free_lists(Grid::threads(lists), &mut array, nodes)?;
+            kernels.free_shelves(Grid::threads(1), &mut shelf, nodes)?;
+        }
+        Ok([for_array, for_shelves])
     };
     let few = launches((2, 2))?;
     assert_eq!([launches((300, 10))?, launches((3, 2000))?], [few; 2]);
@@ -101,7 +112,7 @@ fn pointers_are_followed_through_slices_arrays_and_the_live_variant_alone() -> R
     assert!(
         matches!(&choices[..], [Choice::Number(0x7000_0000_0000), Choice::Nodes(list)] if list.values() == [2, 1, 0])
     );
-    Ok(())
+    unsafe { BUILTIN.free_mixed(Grid::threads(1), &mut mixed) }
 }
 
 #[test]
@@ -110,5 +121,5 @@ fn a_cycle_of_built_in_nodes_is_refused() -> Result<()> {
     unsafe { BUILTIN.build_cycle(Grid::threads(1), &mut list)? };
     unsafe { list.follow_builtin_heap() };
     assert_eq!(list.download().err().unwrap().path(), Some("head.next.next.next"));
-    Ok(())
+    unsafe { BUILTIN.free_cycle(Grid::threads(1), &mut list) }
 }

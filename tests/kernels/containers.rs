@@ -1,8 +1,8 @@
 //! Vectors, strings and links that kernels build.
 
+use crate::suite::lasting::Lasting;
 use crate::{GPU, assert_says, sized};
 use gpucopy::{DeviceCopy, Grid, Link, Result};
-use std::sync::LazyLock;
 
 #[derive(DeviceCopy)]
 struct Found {
@@ -56,8 +56,8 @@ gpucopy::kernels! {
     }
 }
 
-static BUILDERS: LazyLock<Builders> =
-    LazyLock::new(|| Builders::compile(&GPU, include_str!("../../kernels/heap/containers.cu")).unwrap());
+static BUILDERS: Lasting<Builders> =
+    Lasting::new(|| Builders::compile(&GPU, include_str!("../../kernels/heap/containers.cu")).unwrap());
 
 fn sorted<T: Ord>(mut values: Vec<T>) -> Vec<T> {
     values.sort();

@@ -1,11 +1,11 @@
 //! Grids, and the launches that are refused.
 
+use crate::suite::lasting::Lasting;
 use crate::{GPU, assert_says};
 use gpucopy::testing::{Call, Probe};
 use gpucopy::{Error, Gpu, Grid, Result};
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
-use std::sync::LazyLock;
 
 gpucopy::kernels! {
     struct Grids {
@@ -28,7 +28,7 @@ const SOURCE: &str = "
         if (threadIdx.x == 0) *out = shared[words - 1];
     }";
 
-static GRIDS: LazyLock<Grids> = LazyLock::new(|| Grids::compile(&GPU, SOURCE).unwrap());
+static GRIDS: Lasting<Grids> = Lasting::new(|| Grids::compile(&GPU, SOURCE).unwrap());
 
 /// The number of threads, and then the six sizes.
 fn measure(grid: Grid) -> Result<Vec<u32>> {

@@ -1,13 +1,13 @@
 //! The lists that the tests of the heap build, and their kernels.
 
 use crate::GPU;
+use crate::suite::lasting::Lasting;
 use gpucopy::{DeviceCopy, OnDevice};
-use std::sync::LazyLock;
 
 /// The heap's block for a `Node`.
 pub const NODE_BYTES: usize = 16;
 pub const SOURCE: &str = include_str!("../../kernels/heap/lists.cu");
-pub static LISTS: LazyLock<Lists> = LazyLock::new(|| Lists::compile(&GPU, SOURCE).unwrap());
+pub static LISTS: Lasting<Lists> = Lasting::new(|| Lists::compile(&GPU, SOURCE).unwrap());
 
 #[derive(DeviceCopy)]
 pub struct Node {

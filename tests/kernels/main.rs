@@ -15,16 +15,10 @@ mod lists;
 mod parameters;
 mod reuse;
 mod streams;
+#[path = "../suite/mod.rs"]
+mod suite;
 
-use gpucopy::Gpu;
-use std::sync::LazyLock;
-
-static GPU: LazyLock<Gpu> = LazyLock::new(|| Gpu::auto().unwrap());
-
-/// The size for the device at hand.
-fn sized<T>(emulated: T, real: T) -> T {
-    if GPU.is_emulated() { emulated } else { real }
-}
+use suite::{GPU, sized};
 
 #[track_caller]
 fn assert_says(error: &gpucopy::Error, phrases: &[&str]) {

@@ -1,8 +1,8 @@
 //! Each way to pass an argument.
 
+use crate::suite::lasting::Lasting;
 use crate::{GPU, assert_says};
 use gpucopy::{DeviceCopy, Grid, Result};
-use std::sync::LazyLock;
 
 #[derive(DeviceCopy, Debug, PartialEq)]
 struct Samples {
@@ -59,7 +59,7 @@ gpucopy::kernels! {
     }
 }
 
-static PASSING: LazyLock<Passing> = LazyLock::new(|| Passing::compile(&GPU, include_str!("parameters.cu")).unwrap());
+static PASSING: Lasting<Passing> = Lasting::new(|| Passing::compile(&GPU, include_str!("parameters.cu")).unwrap());
 
 fn samples(values: &[f32]) -> Samples {
     Samples { values: values.to_vec(), size: values.len() as u32 }

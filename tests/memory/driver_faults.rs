@@ -7,9 +7,8 @@ use gpucopy::{DeviceCopy, Error, Gpu, Grid, Result, field};
 
 /// Runs `session` once for each of its driver calls, with that call failing, or that and all later ones.
 fn fail_each_call(is_sticky: bool, session: impl Fn(&Gpu) -> Result<()> + Sync) {
+    crate::suite::keep_the_context();
     Meter::run(1, |meter| {
-        // Keeps the context of a real device alive between sessions.
-        let _gpu = Gpu::auto().unwrap();
         let run = |call| {
             let (gpu, probe) = Probe::auto().unwrap();
             if is_sticky {

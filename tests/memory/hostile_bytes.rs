@@ -17,6 +17,7 @@ fn refuses_in_bounded_memory<T: DeviceCopy + Default + Send>(
     rewrite: impl FnOnce(&mut [u64], u64) + Send,
     problems: &[Problem],
 ) {
+    crate::suite::keep_the_context();
     Meter::run(4, |meter| {
         let (gpu, probe) = Probe::auto().unwrap();
         let value = gpu.upload(&(host,)).unwrap();

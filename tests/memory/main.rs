@@ -8,3 +8,5 @@ mod panics;
 #[path = "../engine/sample.rs"]
 mod sample;
 mod steady_state;
+#[path = "../suite/mod.rs"]
+mod suite;

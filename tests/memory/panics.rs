@@ -96,6 +96,7 @@ fn tree(size: usize) -> Tree {
 
 #[test]
 fn any_call_of_the_users_code_can_panic_without_a_leak() {
+    crate::suite::keep_the_context();
     Meter::run(1, |meter| {
         let run = |sizes: [usize; 2], call| {
             let ((gpu, probe), [new, mut old]) = (Probe::auto().unwrap(), sizes.map(tree));

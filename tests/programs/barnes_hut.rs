@@ -127,7 +127,7 @@ fn default_run_checks_its_tree_and_its_forces() {
 #[test]
 #[ignore = "needs a GPU, whose warps diverge"]
 fn cells_are_reused_while_other_lanes_of_the_warp_allocate() {
-    for count in [20_000, 300_000] {
+    for count in [20_000, sized(5000, 300_000)] {
         let (bodies, tree) = simulate(&two_clusters(count, 1), 0.5, 10);
         assert!(tree.check(&bodies).unwrap().cells > count / 4);
     }

@@ -3,10 +3,10 @@
 #[path = "../../examples/linked_lists.rs"]
 mod example;
 
+use crate::suite::lasting::Lasting;
 use crate::{GPU, assert_says, child};
 use example::{Element, Kernels, LinkedList, Node, SOURCE};
 use gpucopy::{Error, Grid, Link, OnDevice, Problem};
-use std::sync::LazyLock;
 
 pub const WILD: usize = 0xcccc_cccc_cccc_ccc0;
 
@@ -25,7 +25,7 @@ gpucopy::kernels! {
     }
 }
 
-static EDITS: LazyLock<Edits> = LazyLock::new(|| {
+static EDITS: Lasting<Edits> = Lasting::new(|| {
     Edits::compile(&GPU, &[SOURCE, include_str!("../../kernels/linked_lists_edits.cu")].concat()).unwrap()
 });
 

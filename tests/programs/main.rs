@@ -10,19 +10,13 @@ mod linked_lists;
 mod list_classes;
 mod ray_tracer;
 mod screen;
+#[path = "../suite/mod.rs"]
+mod suite;
 mod vertex_field;
 mod word_index;
 mod x_t;
 
-use gpucopy::Gpu;
-use std::sync::LazyLock;
-
-static GPU: LazyLock<Gpu> = LazyLock::new(|| Gpu::auto().unwrap());
-
-/// The size for the device at hand.
-fn sized<T>(emulated: T, real: T) -> T {
-    if GPU.is_emulated() { emulated } else { real }
-}
+use suite::{GPU, sized};
 
 #[track_caller]
 fn assert_says(text: impl ToString, phrases: &[&str]) {

@@ -57,8 +57,10 @@ fn picture_equals_the_cpus_in_every_finish() {
     for (finish, samples) in [(Finish::Gold, 11), (Finish::Glass, 2), (Finish::Clay, 1), (Finish::Agate, 1)] {
         let scene = small_scene(finish);
         let film = picture(&Renderer::new(&GPU, &scene).unwrap(), samples);
-        let share = reference::agreement(&scene, &film, samples, sized(600, 10_000));
-        assert!(share > sized(0.995, 0.97), "{share} with {samples} samples");
+        // A GPU fuses multiply-adds, so a few of its rays go another way.
+        let (pixels, least) = if GPU.is_emulated() { (600, 0.995) } else { (10_000, 0.97) };
+        let share = reference::agreement(&scene, &film, samples, pixels);
+        assert!(share > least, "{share} with {samples} samples");
     }
 }
 

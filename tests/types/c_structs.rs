@@ -1,7 +1,7 @@
 //! Structs that match C's: lengths in other fields, raw pointers, bindgen's types, and classes that
 //! the source defines.
 
-use crate::launch::GPU;
+use crate::suite::GPU;
 use gpucopy::{DeviceCopy, Problem, Scratch, Via};
 use std::ptr::{null_mut, slice_from_raw_parts_mut};
 use std::slice;

@@ -1,6 +1,6 @@
 //! Problems that users of other CUDA libraries have reported, restated with small values.
 
-use crate::launch::GPU;
+use crate::suite::GPU;
 use gpucopy::{DeviceCopy, Error};
 use std::ptr::null_mut;
 

@@ -1,8 +1,8 @@
 //! With checks on, a misused container fails the launch, and the device stays usable.
 
-use crate::launch::GPU;
+use crate::suite::GPU;
+use crate::suite::lasting::Lasting;
 use gpucopy::{CompileOptions, DeviceCopy, Error};
-use std::sync::LazyLock;
 
 gpucopy::kernels! {
     struct Checks {
@@ -10,7 +10,7 @@ gpucopy::kernels! {
     }
 }
 
-static KERNELS: LazyLock<Checks> = LazyLock::new(|| {
+static KERNELS: Lasting<Checks> = Lasting::new(|| {
     let options = CompileOptions::new().define("GPUCOPY_CHECK", 1);
     Checks::compile_with(&GPU, include_str!("../../kernels/types/checks.cu"), &options).unwrap()
 });

@@ -1,6 +1,6 @@
 //! Boxes, vectors, strings, slices and borrowed data, and how kernels grow them.
 
-use crate::launch::GPU;
+use crate::suite::GPU;
 use gpucopy::{DeviceCopy, Error, Scratch};
 use std::borrow::Cow;
 use std::collections::VecDeque;

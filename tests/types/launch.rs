@@ -1,15 +1,10 @@
-//! One device for all tests, and short ways to run a kernel on a value.
-
-use gpucopy::Gpu;
-use std::sync::LazyLock;
-
-pub static GPU: LazyLock<Gpu> = LazyLock::new(|| Gpu::auto().unwrap());
+//! Short ways to run a kernel on a value.
 
 /// Defines `KERNELS`, compiled on first use from a file in `kernels/types/`.
 macro_rules! compiled {
     ($kernels:ident, $file:literal) => {
-        static KERNELS: std::sync::LazyLock<$kernels> = std::sync::LazyLock::new(|| {
-            $kernels::compile(&crate::launch::GPU, include_str!(concat!("../../kernels/types/", $file))).unwrap()
+        static KERNELS: crate::suite::lasting::Lasting<$kernels> = crate::suite::lasting::Lasting::new(|| {
+            $kernels::compile(&crate::suite::GPU, include_str!(concat!("../../kernels/types/", $file))).unwrap()
         });
     };
 }
@@ -29,7 +24,7 @@ macro_rules! launch {
 /// Uploads a value and runs a kernel on it.
 macro_rules! after {
     ($kernel:ident($value:expr)) => {{
-        let mut on_device = crate::launch::GPU.upload($value).unwrap();
+        let mut on_device = crate::suite::GPU.upload($value).unwrap();
         launch!($kernel(&mut on_device)).unwrap();
         on_device
     }};

@@ -12,4 +12,6 @@ mod library;
 mod maps;
 mod roles;
 mod sharing;
+#[path = "../suite/mod.rs"]
+mod suite;
 mod values;

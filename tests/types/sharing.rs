@@ -1,6 +1,6 @@
 //! Shared objects, cells and links: one device object for each host object, in both directions.
 
-use crate::launch::GPU;
+use crate::suite::GPU;
 use gpucopy::{DeviceCopy, Link, Problem};
 use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};

@@ -1,6 +1,6 @@
 //! Types without pointers, generic types, and the many ways to declare a struct.
 
-use crate::launch::GPU;
+use crate::suite::GPU;
 use gpucopy::DeviceCopy;
 use std::marker::PhantomData;
 use std::num::{NonZeroU32, Wrapping};

@@ -148,6 +148,12 @@ pub(super) unsafe fn release(address: DeviceAddress) {
     drop(memory);
 }
 
+/// The bytes of each region.
+#[cfg(feature = "testing")]
+pub(crate) fn regions() -> Vec<usize> {
+    map().regions.values().map(|region| region.bytes).collect()
+}
+
 /// The host's memory, which the emulated device claims as its own.
 pub(super) fn host_bytes() -> usize {
     #[cfg(unix)]

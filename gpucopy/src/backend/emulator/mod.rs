@@ -8,6 +8,9 @@ mod rewrite;
 mod scheduler;
 mod toolchain;
 
+#[cfg(feature = "testing")]
+pub(crate) use memory::regions;
+
 use super::{
     Backend, ContextId, DeviceAddress, Dimensions, FunctionInfo, Image, Limits, Program, Properties, RawEvent,
     RawFunction, RawModule, RawStream,

@@ -24,12 +24,17 @@ pub(super) use sources::also_compile_for_cuda;
 
 use super::context::Context;
 use super::{DeviceAddress, Gpu, lock, selection};
-use crate::backend::emulator::Emulator;
+use crate::backend::emulator::{self, Emulator};
 use crate::backend::{Backend, RawStream};
 use crate::error::{Error, Result};
 use ledger::{Ledger, Resource};
 use std::sync::{Arc, Mutex};
 use watched::Watched;
+
+/// The bytes of each allocation, pinned block and module variable that any emulated device holds.
+pub fn emulated_regions() -> Vec<usize> {
+    emulator::regions()
+}
 
 /// Sees every driver call of one [`Gpu`] and its clones. It outlives them, so that leaks show.
 #[derive(Clone)]
