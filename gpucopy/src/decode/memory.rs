@@ -2,8 +2,10 @@
 
 use crate::error::{Error, Result};
 use crate::plan::{Plan, Program};
+use crate::walk::Crew;
 use foldhash::HashMap;
 use smallvec::SmallVec;
+use std::ops::Range;
 use std::ptr::null;
 use std::sync::{Mutex, PoisonError};
 
@@ -19,8 +21,12 @@ pub(crate) trait Source: Sync {
     /// `to` must be writable for `len` bytes, which nothing else uses.
     unsafe fn copy_direct(&self, address: usize, to: *mut u8, len: usize) -> Result<bool>;
 
-    /// Waits for the mirrors of plain zones, which the check does not read.
-    fn await_plain(&self) -> Result<()>;
+    /// The host addresses of mirrored bytes that may still be on their way. They are all in plain zones,
+    /// which the check does not read, and they arrive in order.
+    fn late(&self) -> Range<usize>;
+
+    /// Waits until this byte of a mirror is not late.
+    fn wait_for(&self, last: *const u8) -> Result<()>;
 
     /// Whether the address is in the memory of any uploaded value.
     fn is_uploaded(&self, address: usize) -> bool;
@@ -41,6 +47,7 @@ pub(crate) struct Region {
 pub(crate) struct Memory<'a> {
     regions: &'a [Region],
     pub(super) source: &'a dyn Source,
+    pub(super) crew: &'a Crew,
     fetched: Mutex<Fetched>,
     failure: Mutex<Option<Error>>,
 }
@@ -74,9 +81,9 @@ impl<'a> Memory<'a> {
     /// # Safety
     ///
     /// The regions must be in order and disjoint, and their mirrors readable and unchanged for `'a`:
-    /// those of plain zones from when `await_plain` returns.
-    pub unsafe fn new(regions: &'a [Region], source: &'a dyn Source) -> Self {
-        Memory { regions, source, fetched: Mutex::default(), failure: Mutex::new(None) }
+    /// each byte from when the source no longer says that it is late.
+    pub unsafe fn new(regions: &'a [Region], source: &'a dyn Source, crew: &'a Crew) -> Self {
+        Memory { regions, source, crew, fetched: Mutex::default(), failure: Mutex::new(None) }
     }
 
     /// The heaps that are worth a bit for every 16 bytes.
@@ -137,12 +144,15 @@ impl<'a> Memory<'a> {
 pub(super) struct Reader<'a> {
     pub memory: &'a Memory<'a>,
     last: SmallVec<[Region; 8]>,
+    /// At least what the source says.
+    late: Range<usize>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(memory: &'a Memory<'a>, program: &Program) -> Self {
         Reader {
             memory,
+            late: memory.source.late(),
             last: SmallVec::from_elem(Region { start: 0, end: 0, plan: None, mirror: null() }, program.plans.len()),
         }
     }
@@ -196,6 +206,35 @@ impl<'a> Reader<'a> {
             Ok(null())
         } else {
             memory.fetch(region, address, len * plan.stride)
+        }
+    }
+
+    /// Waits for the copy of a plain block. If the driver fails, that is noted, and the copy cannot be read.
+    #[inline(always)]
+    pub fn has_arrived(&mut self, bytes: *const u8, len: usize) -> bool {
+        let last = bytes.wrapping_add(len).wrapping_sub(1);
+        !self.late.contains(&last.addr()) || self.wait_for(last)
+    }
+
+    #[inline(never)]
+    fn wait_for(&mut self, last: *const u8) -> bool {
+        let waited = self.memory.source.wait_for(last).map_err(|error| self.memory.fail(error));
+        self.late = self.memory.source.late();
+        waited.is_ok()
+    }
+
+    pub fn is_early(&self) -> bool {
+        !self.late.is_empty()
+    }
+
+    /// How many bytes of a region's mirror are known to be there.
+    #[inline(always)]
+    pub fn arrived(&self, region: &Region) -> usize {
+        let (start, len) = (region.mirror.addr(), region.end - region.start);
+        match start {
+            0 => 0,
+            _ if self.late.contains(&(start + len - 1)) => self.late.start.saturating_sub(start),
+            _ => len,
         }
     }
 

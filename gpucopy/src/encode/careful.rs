@@ -132,7 +132,7 @@ pub(super) unsafe fn walk(root: Root, purpose: Purpose, options: &Options) -> Re
         let measure = Measure::new(program, options, &anchors);
         let keeps_blocks = options.survey || program.has_raw;
         let careful = Careful { measure, program, purpose, keeps_blocks, found: Found::default() };
-        let mut cutter = Cutter { walker: Walker::new(program, careful, options.guard), work: Vec::new() };
+        let mut cutter = Cutter::new(Walker::new(program, careful, options.guard));
         let ended = catch_unwind(AssertUnwindSafe(|| {
             // SAFETY: the caller's promise.
             let mut walked = unsafe { cutter.start(root) };

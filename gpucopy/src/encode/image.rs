@@ -7,6 +7,7 @@ use super::careful::{Kept, Survey};
 use super::measure::{Large, Measured, ROOT, Span, Task};
 use super::walker::ALIGN;
 use crate::plan::{Plan, Program};
+use crate::walk::Crew;
 use smallvec::SmallVec;
 use std::any::Any;
 use std::ops::Range;
@@ -39,6 +40,8 @@ pub(crate) struct Image {
     pub direct: Vec<Direct>,
     /// Some link points into the root's own bytes.
     pub links_to_root: bool,
+    /// The threads that measured it, at hand for packing it.
+    pub crew: Crew,
     pub size: usize,
     pub align: usize,
 }
@@ -47,7 +50,9 @@ impl Image {
     pub(super) fn new(program: &'static Program, measured: Measured, anchors: usize, guard: usize) -> Self {
         let Measured { mut tasks, larges, seeds } = measured;
         // Threads finish in any order, and neighbours in an array should be neighbours on the device.
-        tasks.sort_by_key(|task| task.parts.first().map(|part| (part.anchor, part.piece.map(|piece| piece.first))));
+        tasks.sort_by_cached_key(|task| {
+            task.parts.first().map(|part| (part.anchor, part.piece.map(|piece| piece.first)))
+        });
         let spans = || larges.iter().map(|large| &large.span).chain(tasks.iter().flat_map(|task| &task.spans));
 
         let mut lens = SmallVec::<[usize; 8]>::from_elem(0, program.plans.len());
@@ -81,7 +86,20 @@ impl Image {
             direct.extend(large.pinned.map(|from| Direct { from, to: start..start + large.filled }));
             zero(&mut zeros, start + large.filled..start + large.span.len);
         }
-        Image { program, tasks, offsets, guard, kept: None, zones, zeros, direct, links_to_root: false, size, align }
+        Image {
+            program,
+            tasks,
+            offsets,
+            guard,
+            kept: None,
+            zones,
+            zeros,
+            direct,
+            links_to_root: false,
+            crew: Crew::default(),
+            size,
+            align,
+        }
     }
 
     /// The offset of the root.

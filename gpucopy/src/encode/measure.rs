@@ -8,13 +8,13 @@ use super::image::Image;
 use super::pass::{Block, Cursor, Holder, Pass};
 use super::walker::{ALIGN, FULL, LARGE, Walker};
 use crate::plan::{Plan, Program};
-use crate::walk::{BATCH, Place, Walked, Worker, share};
+use crate::walk::{BATCH, Crew, Place, Walked, Worker, share};
 use smallvec::SmallVec;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// The `full` of a worker's first task. A task that has a quarter of its own starts nothing new.
-const FIRST: usize = 32 << 10;
+const FIRST: usize = 64 << 10;
 /// Asking the driver whether an array is pinned costs as much as staging a smaller one.
 const WORTH_ASKING: usize = 1 << 20;
 /// The anchor of the root.
@@ -189,9 +189,15 @@ impl<'a> AsMut<Measure<'a>> for Measure<'a> {
 pub(super) struct Cutter<P> {
     pub walker: Walker<P>,
     pub work: Vec<Part>,
+    /// The bytes of its tasks.
+    done: usize,
 }
 
 impl<'a, P: Pass + AsMut<Measure<'a>>> Cutter<P> {
+    pub fn new(walker: Walker<P>) -> Self {
+        Cutter { walker, work: Vec::new(), done: 0 }
+    }
+
     /// Makes the first task.
     ///
     /// # Safety
@@ -220,8 +226,8 @@ impl<'a, P: Pass + AsMut<Measure<'a>>> Cutter<P> {
 
     /// Makes one task.
     pub fn cut(&mut self) -> Walked {
-        // A worker's first tasks are short, so that it soon has work to give to others.
-        let full = (FIRST << self.walker.pass.as_mut().measured.tasks.len().min(16)).min(FULL);
+        // Tasks are short beside all that the worker has done, so that threads can share them evenly.
+        let full = (self.done / 4).clamp(FIRST, FULL);
         (self.walker.used, self.walker.full, self.walker.pass.as_mut().task.full) = (0, full, full);
         while self.walker.used < full / 4 {
             let later = &mut self.walker.pass.as_mut().later;
@@ -244,6 +250,7 @@ impl<'a, P: Pass + AsMut<Measure<'a>>> Cutter<P> {
             task.bytes += if span.plan.class.goes_up() { span.len } else { 0 };
         }
         measure.measured.tasks.push(task);
+        self.done += self.walker.used;
         Ok(())
     }
 
@@ -294,10 +301,7 @@ impl Worker for Cutter<Measure<'_>> {
 
     fn fork(&self) -> Self {
         let Measure { program, options, anchors, .. } = self.walker.pass;
-        Cutter {
-            walker: Walker::new(program, Measure::new(program, options, anchors), options.guard),
-            work: Vec::new(),
-        }
+        Cutter::new(Walker::new(program, Measure::new(program, options, anchors), options.guard))
     }
 
     fn step(&mut self) -> Walked {
@@ -310,13 +314,11 @@ impl Worker for Cutter<Measure<'_>> {
 /// That of [`measure`](super::measure).
 pub(super) unsafe fn quickly(root: Root, options: &Options) -> Walked<Image> {
     let (program, anchors) = (root.program, AtomicUsize::new(ROOT));
-    let mut cutter = Cutter {
-        walker: Walker::new(program, Measure::new(program, options, &anchors), options.guard),
-        work: Vec::new(),
-    };
+    let mut cutter = Cutter::new(Walker::new(program, Measure::new(program, options, &anchors), options.guard));
     // SAFETY: the caller's promise.
     unsafe { cutter.start(root)? };
-    let others = share(&mut cutter, !program.one_thread)?;
+    let crew = Crew::default();
+    let others = share(&mut cutter, (!program.one_thread).then_some(&crew))?;
     let mut measured = cutter.walker.pass.measured;
     for other in others {
         let Measured { tasks, larges, seeds } = other.walker.pass.measured;
@@ -324,5 +326,5 @@ pub(super) unsafe fn quickly(root: Root, options: &Options) -> Walked<Image> {
         measured.larges.extend(larges);
         measured.seeds.extend(seeds);
     }
-    Ok(Image::new(program, measured, anchors.load(Relaxed), options.guard))
+    Ok(Image { crew, ..Image::new(program, measured, anchors.load(Relaxed), options.guard) })
 }

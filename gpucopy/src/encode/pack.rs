@@ -29,7 +29,7 @@ unsafe impl Sync for Packer<'_> {}
 /// Tasks that share a staging chunk.
 #[derive(Clone)]
 pub(crate) struct Load {
-    tasks: Range<usize>,
+    pub tasks: Range<usize>,
     pub bytes: usize,
 }
 
@@ -56,9 +56,13 @@ impl<'a> Packer<'a> {
         !self.program.one_thread
     }
 
-    /// What the loads have in all.
-    pub fn bytes(&self) -> usize {
-        self.tasks.iter().map(|task| task.bytes).sum()
+    /// Every task, as one load.
+    pub fn whole(&self) -> Load {
+        self.load(0..self.tasks.len())
+    }
+
+    pub fn load(&self, tasks: Range<usize>) -> Load {
+        Load { bytes: self.tasks[tasks.clone()].iter().map(|task| task.bytes).sum(), tasks }
     }
 
     /// Groups the tasks into loads of at most `most` bytes, or of one task that has more.
@@ -75,20 +79,19 @@ impl<'a> Packer<'a> {
         loads
     }
 
-    /// Writes every byte of a load, and says where they go.
+    /// Writes the bytes of some tasks of a load, which has these `copies`. All its tasks write all its bytes,
+    /// and no two the same one.
     ///
     /// # Safety
     ///
-    /// `out` must be writable for `load.bytes`. Unless `is_sync`, this must be the measuring thread.
-    pub unsafe fn fill(&self, load: &Load, out: *mut u8) -> SmallVec<[Copy; 4]> {
-        let tasks = &self.tasks[load.tasks.clone()];
-        let copies = self.copies(tasks);
+    /// `out` must be writable for the bytes of the load. Unless `is_sync`, this must be the measuring thread.
+    pub unsafe fn fill(&self, tasks: Range<usize>, copies: &[Copy], out: *mut u8) {
         let staged = |offset: usize| {
             let copy = &copies[copies.partition_point(|copy| copy.to <= offset) - 1];
             out.wrapping_add(copy.from.start + offset - copy.to)
         };
         let mut walker = Walker::new(self.program, Pack { packer: *self, tape: [].iter() }, self.guard);
-        for task in tasks {
+        for task in &self.tasks[tasks] {
             (walker.pass.tape, walker.used, walker.full) = (task.tape.iter(), 0, task.full);
             for span in &task.spans {
                 let offset = self.offsets[span.anchor];
@@ -122,13 +125,12 @@ impl<'a> Packer<'a> {
                 }
             }
         }
-        copies
     }
 
-    /// Neighbours on the device are neighbours in the chunk, and one copy.
-    fn copies(&self, tasks: &[Task]) -> SmallVec<[Copy; 4]> {
+    /// Where the bytes of a load go. Neighbours on the device are neighbours in the chunk, and one copy.
+    pub fn copies(&self, load: &Load) -> SmallVec<[Copy; 4]> {
         let mut extents = SmallVec::<[(usize, usize); 8]>::new();
-        for task in tasks {
+        for task in &self.tasks[load.tasks.clone()] {
             let spans = task.spans.iter().filter(|span| span.plan.class.goes_up());
             extents.extend(spans.map(|span| (self.offsets[span.anchor], span.len)));
             extents.extend(task.parts.iter().filter_map(|part| {

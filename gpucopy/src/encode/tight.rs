@@ -4,7 +4,7 @@
 use super::pass::{Block, Cursor, Frame, Holder, Pass};
 use super::walker::{FULL, LARGE, Walker, runs_on};
 use crate::layout::array_align;
-use crate::plan::{Follow, Node, Plan, Step, VecWords};
+use crate::plan::{Follow, Node, NodeForm, Plan, Step, VecWords, with_form};
 use crate::walk::{At, NO_INDEX, Place, Walked, copy_bytes, read_ahead, read_pointer, read_word, write_word};
 
 impl<P: Pass> Walker<P> {
@@ -77,28 +77,21 @@ impl<P: Pass> Walker<P> {
     /// # Safety
     ///
     /// That of `settle`, for one element of a plan that is this node, goes up, and is not large.
-    #[inline(never)]
+    #[inline(always)]
     pub unsafe fn nodes(&mut self, plan: &'static Plan, node: &Node, host: *const u8, slot: *mut u8) -> Walked {
         // SAFETY: the caller's promise.
-        unsafe {
-            match node.children[..] {
-                [next] => self.nodes_with(plan, node, [next], host, slot),
-                [right, left] => self.nodes_with(plan, node, [right, left], host, slot),
-                ref children => self.nodes_with(plan, node, children, host, slot),
-            }
-        }
+        unsafe { with_form!(node, |form| self.nodes_with(plan, form, host, slot)) }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     unsafe fn nodes_with(
         &mut self,
         plan: &'static Plan,
-        node: &Node,
-        children: impl AsRef<[crate::plan::Offsets]>,
+        node: impl NodeForm,
         mut host: *const u8,
         mut slot: *mut u8,
     ) -> Walked {
-        let (stride, padded, copies, links) = (plan.stride, plan.padded, &node.copies[..], &node.links[..]);
+        let (stride, padded, copies, links) = (plan.stride, plan.padded, node.copies(), node.links());
         if !P::WRITES && self.cursors[plan.id].used == 0 && self.used < self.full {
             self.cursors[plan.id].base = self.pass.open(plan);
         }
@@ -136,7 +129,7 @@ impl<P: Pass> Walker<P> {
                         let address = if address == 0 { 0 } else { self.pass.link(target, address, nowhere)? };
                         self.write(out.wrapping_add(at.device), 0, address);
                     }
-                    for at in children.as_ref() {
+                    for at in node.children() {
                         let child = (read_pointer(host.add(at.host), 0), out.wrapping_add(at.device));
                         if child.0.is_null() {
                             self.write(child.1, 0, 0);

@@ -45,6 +45,70 @@ impl Node {
     }
 }
 
+/// A node, as a tight loop reads it.
+pub(crate) trait NodeForm: Copy + Sync {
+    fn copies(&self) -> &[(Offsets, usize)];
+    fn links(&self) -> &[(Offsets, &'static Shape)];
+    fn children(&self) -> &[Offsets];
+}
+
+impl NodeForm for &Node {
+    fn copies(&self) -> &[(Offsets, usize)] {
+        &self.copies
+    }
+
+    fn links(&self) -> &[(Offsets, &'static Shape)] {
+        &self.links
+    }
+
+    fn children(&self) -> &[Offsets] {
+        &self.children
+    }
+}
+
+/// The usual node, with one run of plain bytes and no links. It fits in registers.
+#[derive(Clone, Copy)]
+pub(crate) struct Simple<const CHILDREN: usize>(pub [(Offsets, usize); 1], pub [Offsets; CHILDREN]);
+
+impl<const CHILDREN: usize> NodeForm for Simple<CHILDREN> {
+    #[inline(always)]
+    fn copies(&self) -> &[(Offsets, usize)] {
+        &self.0
+    }
+
+    #[inline(always)]
+    fn links(&self) -> &[(Offsets, &'static Shape)] {
+        &[]
+    }
+
+    #[inline(always)]
+    fn children(&self) -> &[Offsets] {
+        &self.1
+    }
+}
+
+/// Evaluates a call with the quickest [`NodeForm`] of a node, as `with_form!(node, |form| walk(form))`.
+macro_rules! with_form {
+    ($node:expr, |$form:ident| $call:expr) => {
+        match (&$node.copies[..], &$node.links[..], &$node.children[..]) {
+            (&[copy], [], &[next]) => {
+                let $form = $crate::plan::Simple([copy], [next]);
+                $call
+            }
+            (&[copy], [], &[right, left]) => {
+                let $form = $crate::plan::Simple([copy], [right, left]);
+                $call
+            }
+            _ => {
+                let $form = $node;
+                $call
+            }
+        }
+    };
+}
+
+pub(crate) use with_form;
+
 /// Which of the three words of a `Vec` or a `String` is which, so that a loop needs no call to read one.
 #[derive(Clone, Copy)]
 pub(crate) struct VecWords {

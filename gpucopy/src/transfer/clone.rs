@@ -3,9 +3,10 @@
 //! The host fetches the bytes that hold pointers, checks and rewrites them, and sends them back.
 //! Plain arrays go from device memory to device memory.
 
-use super::download::{Ahead, Incoming, Mirror};
+use super::download::{Ahead, Incoming};
+use super::fetch::{Mirror, receive_bytes};
 use super::resident::{Resident, Segment, at};
-use super::upload::send_bytes;
+use super::send::send_bytes;
 use super::{OnDevice, name_of};
 use crate::decode::{self, Memory};
 use crate::device::{Gpu, Stream};
@@ -104,10 +105,8 @@ fn transfer(range: Range<usize>, from: &Stream, to: usize, stream: &Stream) -> R
     }
     let mut bytes = Vec::new();
     for start in range.clone().step_by(Memory::WINDOW) {
-        let len = Memory::WINDOW.min(range.end - start);
-        bytes.clear();
-        // SAFETY: `lend` gives `len` bytes.
-        from.lend(start, len, &mut |lent| bytes.extend_from_slice(unsafe { std::slice::from_raw_parts(lent, len) }))?;
+        bytes.resize(Memory::WINDOW.min(range.end - start), 0);
+        receive_bytes(start, &mut bytes, from)?;
         send_bytes(&bytes, to + start - range.start, stream)?;
     }
     Ok(())

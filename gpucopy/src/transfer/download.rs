@@ -1,22 +1,23 @@
 //! Brings to the host the bytes that a download must check, and fetches the rest when it is asked.
 
+use super::fetch::{Fetcher, Mirror, Ranges, TINY, Trickle};
 use super::resident::{Resident, Segment, at};
 use super::upload::Trust;
-use crate::decode::{self, Failure, Memory, Origin, Region, Source};
-use crate::device::{Chunk, Event, Stream};
+use crate::decode::{self, Failure, Memory, Origin, Region};
+use crate::device::{Event, Stream};
 use crate::encode::Zone;
 use crate::error::{Error, Problem, Result};
 use crate::plan::Class;
 use crate::trace::span;
 use crate::value::Value;
-use rayon::prelude::*;
+use crate::walk::Crew;
 use smallvec::SmallVec;
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
 
 /// Up to this size, a second driver call costs more than fetching plain arrays with the rest.
 const SMALL: usize = 256 << 10;
-const TINY: usize = 1 << 10;
+/// From this size, a mirror takes about as long to arrive as threads take to wake.
+const WORTH_THREADS: usize = 1 << 20;
 
 /// What is fetched ahead of the check.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,125 +34,6 @@ pub(super) enum Ahead {
     Everything,
 }
 
-type Ranges = SmallVec<[Range<usize>; 2]>;
-
-#[expect(clippy::large_enum_variant, reason = "a small download allocates nothing")]
-enum Store {
-    Pinned(Chunk),
-    Tiny(SmallVec<[u8; TINY]>),
-    Ordinary(Vec<u8>),
-}
-
-/// Copies of some ranges of the device, side by side.
-pub(super) struct Mirror {
-    ranges: Ranges,
-    store: Store,
-    /// Whether the store has been filled, or a copy that fills it is queued.
-    is_started: bool,
-}
-
-impl Mirror {
-    fn new(ranges: Ranges, stream: &Stream) -> Result<Self> {
-        let bytes = ranges.iter().map(Range::len).sum();
-        if bytes <= TINY && ranges.len() <= 1 {
-            return Ok(Mirror { ranges, store: Store::Tiny(SmallVec::from_elem(0, bytes)), is_started: false });
-        }
-        let ordinary = |ranges| Mirror { ranges, store: Store::Ordinary(vec![0; bytes]), is_started: false };
-        Ok(Self::pinned(ranges, stream)?.unwrap_or_else(ordinary))
-    }
-
-    /// Queues the copies; or gives the ranges back, if the staging pool has no room for them.
-    fn pinned(ranges: Ranges, stream: &Stream) -> Result<Result<Self, Ranges>> {
-        let Some(mut chunk) = stream.gpu().staging().try_take(ranges.iter().map(Range::len).sum())? else {
-            return Ok(Err(ranges));
-        };
-        let mut offset = 0;
-        for range in &ranges {
-            chunk.download(offset..offset + range.len(), at(range.start), stream)?;
-            offset += range.len();
-        }
-        Ok(Ok(Mirror { ranges, store: Store::Pinned(chunk), is_started: true }))
-    }
-
-    /// Waits for the bytes.
-    fn complete(&mut self, stream: &Stream) -> Result<()> {
-        match &mut self.store {
-            Store::Pinned(chunk) => chunk.wait()?,
-            _ if self.is_started => {}
-            Store::Tiny(bytes) => self.ranges.iter().try_for_each(|range| stream.read(at(range.start), bytes))?,
-            Store::Ordinary(bytes) => {
-                let mut rest = &mut bytes[..];
-                for range in &self.ranges {
-                    receive_bytes(range.start, rest.split_off_mut(..range.len()).unwrap_or_default(), stream)?;
-                }
-            }
-        }
-        self.is_started = true;
-        Ok(())
-    }
-
-    /// Each range, and its copy.
-    pub fn copies(&mut self) -> impl Iterator<Item = (Range<usize>, *mut u8)> {
-        let start = match &mut self.store {
-            Store::Pinned(chunk) => chunk.as_mut_ptr(),
-            Store::Tiny(bytes) => bytes.as_mut_ptr(),
-            Store::Ordinary(bytes) => bytes.as_mut_ptr(),
-        };
-        self.ranges
-            .iter()
-            .scan(start, |next, range| Some((range.clone(), std::mem::replace(next, next.wrapping_add(range.len())))))
-    }
-}
-
-/// Copies to ordinary memory of any size.
-pub(super) fn receive_bytes(from: usize, to: &mut [u8], stream: &Stream) -> Result<()> {
-    to.par_chunks_mut(1 << 20).enumerate().try_for_each(|(index, piece)| {
-        let (to, len) = (piece.as_mut_ptr(), piece.len());
-        // SAFETY: `lend` gives `len` bytes.
-        stream.lend(from + (index << 20), len, &mut |bytes| unsafe { bytes.copy_to_nonoverlapping(to, len) })
-    })
-}
-
-impl Stream {
-    /// Lends a copy of at most one chunk of device bytes.
-    pub(super) fn lend(&self, address: usize, len: usize, read: &mut dyn FnMut(*const u8)) -> Result<()> {
-        let mut chunk = self.gpu().staging().take(len)?;
-        chunk.download(0..len, at(address), self)?;
-        chunk.wait()?;
-        read(chunk.as_mut_ptr());
-        Ok(())
-    }
-}
-
-struct Arriving<'a> {
-    stream: &'a Stream,
-    plain: Option<Mutex<&'a mut Mirror>>,
-}
-
-impl Source for Arriving<'_> {
-    fn lend(&self, address: usize, len: usize, read: &mut dyn FnMut(*const u8)) -> Result<()> {
-        self.stream.lend(address, len, read)
-    }
-
-    fn await_plain(&self) -> Result<()> {
-        self.plain
-            .iter()
-            .try_for_each(|mirror| mirror.lock().unwrap_or_else(PoisonError::into_inner).complete(self.stream))
-    }
-
-    unsafe fn copy_direct(&self, address: usize, to: *mut u8, len: usize) -> Result<bool> {
-        if !self.stream.gpu().is_pinned(to, len) {
-            return Ok(false);
-        }
-        // SAFETY: the caller's promise, and the wait is never skipped.
-        unsafe { self.stream.copy_to_pinned(to, at(address), len) }.and(self.stream.wait()).map(|()| true)
-    }
-
-    fn is_uploaded(&self, address: usize) -> bool {
-        self.stream.gpu().holds(at(address))
-    }
-}
-
 /// A download whose first copies may still be on their way.
 pub(super) struct Incoming {
     stream: Stream,
@@ -159,7 +41,7 @@ pub(super) struct Incoming {
     pub zones: Mirror,
     pub heap: Option<Mirror>,
     /// Queued behind `zones`.
-    plain: Option<Mirror>,
+    plain: Option<Trickle>,
     /// Follows the first copies, where more may be queued behind them.
     event: Option<Event>,
 }
@@ -200,7 +82,7 @@ impl Incoming {
             ranges(&|zone| zone.plan.is_unread() && zone.is_fine)
         };
         let event = (ahead == Ahead::Everything || !fine.is_empty()).then(|| stream.record()).transpose()?;
-        let plain = if fine.is_empty() { None } else { Mirror::pinned(fine, &stream)?.ok() };
+        let plain = if fine.is_empty() { None } else { Trickle::start(fine, &stream)? };
         Ok(Incoming { stream, ahead, zones, plain, heap: None, event })
     }
 
@@ -212,12 +94,17 @@ impl Incoming {
         name: fn() -> String,
         decode: impl FnOnce(&Memory) -> Result<R, Failure>,
     ) -> Result<R> {
-        let stream = &self.stream;
-        let is_tiny = matches!(&self.zones.store, Store::Tiny(bytes) if !bytes.is_empty() && !self.zones.is_started);
+        let (stream, crew) = (&self.stream, Crew::default());
+        let muster_for = |mirror: &Mirror| {
+            if mirror.bytes() >= WORTH_THREADS && !origin.program.one_thread && self.ahead != Ahead::Pointers {
+                crew.muster();
+            }
+        };
+        muster_for(&self.zones);
+        self.plain.iter().for_each(|plain| muster_for(&plain.mirror));
         match &self.event {
             Some(event) => event.wait()?,
-            // Reading a tiny mirror is such a wait.
-            None if is_tiny => {}
+            None if self.zones.waits_for_stream() => {}
             None => stream.wait()?,
         }
         self.zones.complete(stream)?;
@@ -234,13 +121,14 @@ impl Incoming {
                 mirror: std::ptr::null(),
             }));
             if self.ahead != Ahead::Nothing && used.clone().next().is_some() {
-                self.heap.insert(Mirror::new(used.collect(), stream)?).complete(stream)?;
+                let heap = self.heap.insert(Mirror::new(used.collect(), stream)?);
+                muster_for(heap);
+                heap.complete(stream)?;
             }
         }
         regions.sort_unstable_by_key(|region| region.start);
-        for (range, copy) in
-            self.zones.copies().chain(self.heap.iter_mut().chain(&mut self.plain).flat_map(Mirror::copies))
-        {
+        let plain = self.plain.as_mut().map(|plain| &mut plain.mirror);
+        for (range, copy) in self.zones.copies().chain(self.heap.iter_mut().chain(plain).flat_map(Mirror::copies)) {
             let first = regions.partition_point(|region| region.start < range.start);
             for region in regions[first..].iter_mut().take_while(|region| region.end <= range.end) {
                 region.mirror = copy.wrapping_add(region.start - range.start);
@@ -257,10 +145,10 @@ impl Incoming {
             }));
             regions.sort_unstable_by_key(|region| region.start);
         }
-        let source = Arriving { stream, plain: self.plain.as_mut().map(Mutex::new) };
+        let source = Fetcher::new(stream, self.plain.as_ref());
         // SAFETY: the regions are sorted parts of different allocations. Their mirrors are complete, but for
-        // those that `await_plain` waits for.
-        decode(&unsafe { Memory::new(&regions, &source) }).map_err(|failure| failure.into_error(name))
+        // the bytes that the source says are late.
+        decode(&unsafe { Memory::new(&regions, &source, &crew) }).map_err(|failure| failure.into_error(name))
     }
 }
 
@@ -309,9 +197,9 @@ impl Download<'_> {
                 mirror.complete(&stream)?;
                 let copy = mirror.copies().next().map_or(std::ptr::null(), |(_, copy)| copy.cast_const());
                 let regions = [Region { start: range.start, end: range.end, plan: None, mirror: copy }];
-                let source = Arriving { stream: &stream, plain: None };
+                let (source, crew) = (Fetcher::new(&stream, None), Crew::default());
                 // SAFETY: one region, whose mirror is complete.
-                decode(&unsafe { Memory::new(&regions, &source) }).map_err(|failure| failure.into_error(name))
+                decode(&unsafe { Memory::new(&regions, &source, &crew) }).map_err(|failure| failure.into_error(name))
             }
             Supply::Fetch(ahead) => {
                 Incoming::start(resident, ahead, origin.program.converts)?.decode(resident, origin, name, decode)

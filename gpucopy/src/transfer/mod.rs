@@ -3,6 +3,7 @@
 
 mod clone;
 mod download;
+mod fetch;
 mod guarded;
 mod members;
 mod on_device;
@@ -11,6 +12,7 @@ mod path;
 mod pending;
 mod resident;
 mod retained;
+mod send;
 mod shadow;
 mod upload;
 mod write;

@@ -1,22 +1,17 @@
-//! Sends an image to the device, through staging chunks and on every thread.
+//! Makes a host value resident: measures it, finds it memory, and sends it there.
 
 use super::guarded::blocks_of;
-use super::resident::{Resident, Segment, at};
+use super::resident::{Resident, Segment};
+use super::send::send;
 use super::shadow::Shadow;
 use crate::checking;
-use crate::device::{Staging, Stream};
-use crate::encode::{self, Image, Load, Options, Packer, Root};
+use crate::device::Stream;
+use crate::encode::{self, Image, Options, Root};
 use crate::error::{Error, Problem, Result};
 use crate::heap::Heap;
 use crate::plan::Program;
 use crate::shape::Foreign;
-use crate::trace::{self, span};
-use rayon::prelude::*;
-use std::mem::MaybeUninit;
-use std::ops::Range;
-
-/// The driver takes a copy of this size along with its command, which beats pinning.
-const TINY: usize = 4 << 10;
+use crate::trace::span;
 
 /// Whether the caller of a transfer vouches for raw pointers that outside code can set.
 #[derive(Clone, Copy, PartialEq)]
@@ -119,79 +114,4 @@ impl Resident {
         self.retained.take_from(image, stream.gpu());
         send(image, self.image.base, image.size, stream)
     }
-}
-
-/// Queues the first `size` bytes of an image for the address `base`. The host value is free on return.
-pub(super) fn send(image: &Image, base: usize, size: usize, stream: &Stream) -> Result<()> {
-    let clip = |range: &Range<usize>| (at(base + range.start), range.end.min(size).saturating_sub(range.start));
-    image.zeros.iter().map(clip).try_for_each(|(to, len)| stream.zero(to, len))?;
-
-    let packer = Packer::new(image, base as u64);
-    let limit = || stream.gpu().staging().limit();
-    // Small enough that every thread has some, and large enough that they do not queue for the driver.
-    let largest = if packer.bytes() < 256 << 20 { Staging::CHUNK / 2 } else { Staging::CHUNK };
-    let most = if packer.bytes() <= TINY {
-        TINY
-    } else {
-        1 << (packer.bytes() / 16).min(limit() / 32).clamp(256 << 10, largest).ilog2()
-    };
-    let loads = packer.loads(most);
-    // SAFETY: loads go to other threads only if the value is `Sync`.
-    let send = |load: &Load| unsafe { send_load(&packer, load, base, size, stream) };
-    if packer.is_sync() && loads.len() > 2 {
-        loads.par_iter().with_max_len(1).try_for_each(trace::inherit(send))?;
-    } else {
-        loads.iter().try_for_each(send)?;
-    }
-
-    if image.direct.is_empty() {
-        return Ok(());
-    }
-    let queued = image.direct.iter().try_for_each(|direct| {
-        let (to, len) = clip(&direct.to);
-        // SAFETY: the bytes are in the borrowed value, and the wait below is never skipped.
-        unsafe { stream.copy_from_pinned(to, direct.from, len) }
-    });
-    queued.and(stream.wait())
-}
-
-/// # Safety
-///
-/// Unless the value is `Sync`, this must be the thread that measured it.
-unsafe fn send_load(packer: &Packer, load: &Load, base: usize, size: usize, stream: &Stream) -> Result<()> {
-    let fill = |out: *mut u8| {
-        span!(DEBUG, "pack", bytes = load.bytes);
-        // SAFETY: each branch gives `load.bytes` of room, and the caller vouches for the thread.
-        unsafe { packer.fill(load, out) }.into_iter().map(|copy| {
-            let len = copy.from.len().min(size.saturating_sub(copy.to));
-            (copy.from.start..copy.from.start + len, base + copy.to)
-        })
-    };
-    if load.bytes <= TINY {
-        let mut room = MaybeUninit::<[u8; TINY]>::uninit();
-        let out = room.as_mut_ptr().cast::<u8>();
-        // SAFETY: `fill` has written every byte of the load.
-        let bytes = |range: Range<usize>| unsafe { std::slice::from_raw_parts(out.add(range.start), range.len()) };
-        fill(out).try_for_each(|(range, to)| stream.write(at(to), bytes(range)))
-    } else if load.bytes <= Staging::CHUNK {
-        let mut chunk = stream.gpu().staging().take(load.bytes)?;
-        chunk.upload_all(fill(chunk.as_mut_ptr()).map(|(range, to)| (range, at(to))), stream)
-    } else {
-        // One element that is larger than a chunk, and not plain.
-        let mut bytes = vec![0; load.bytes];
-        fill(bytes.as_mut_ptr()).try_for_each(|(range, to)| send_bytes(&bytes[range], to, stream))
-    }
-}
-
-/// Queues a copy of ordinary memory of any size.
-pub(super) fn send_bytes(bytes: &[u8], to: usize, stream: &Stream) -> Result<()> {
-    if bytes.len() <= TINY {
-        return stream.write(at(to), bytes);
-    }
-    bytes.par_chunks(1 << 20).enumerate().try_for_each(|(index, piece)| {
-        let mut chunk = stream.gpu().staging().take(piece.len())?;
-        // SAFETY: the chunk has that many bytes, and no copy is queued on it.
-        unsafe { piece.as_ptr().copy_to_nonoverlapping(chunk.as_mut_ptr(), piece.len()) };
-        chunk.upload(0..piece.len(), at(to + (index << 20)), stream)
-    })
 }

@@ -2,6 +2,7 @@
 //! It uses `plan` and `shape`.
 
 mod bytes;
+mod crew;
 mod dispose;
 mod marks;
 mod owned;
@@ -9,6 +10,7 @@ mod share;
 mod trail;
 
 pub(crate) use bytes::{Room, copy_bytes, copy_column, fields_of, read_ahead, read_pointer, read_word, write_word};
+pub(crate) use crew::{Crew, Idle};
 pub(crate) use marks::{Marks, Run};
 pub(crate) use owned::Owned;
 pub(crate) use share::{Worker, next_share, share};

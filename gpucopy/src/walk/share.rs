@@ -1,13 +1,14 @@
-//! Spreads a walk over rayon's threads, once it has proved long enough to be worth it.
+//! Spreads a walk over threads, once it has proved long enough to be worth it.
 
+use super::crew::{Crew, Scope};
 use super::{Stop, Walked};
+use crossbeam_deque::Injector;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 /// How long a worker goes on alone between two hand-overs: several times what one costs.
-const PAUSE: Duration = Duration::from_micros(100);
+const PAUSE: Duration = Duration::from_micros(15);
 
 /// One thread's part of a walk.
 pub(crate) trait Worker: Sized {
@@ -17,6 +18,10 @@ pub(crate) trait Worker: Sized {
     fn work(&mut self) -> &mut Vec<Self::Item>;
     /// Cuts the second half off a long array.
     fn halve(item: &mut Self::Item) -> Option<Self::Item>;
+    /// Cuts off all but the start of an array that is best taken in order, for the next thread that is free.
+    fn surplus(&mut self) -> Option<Self::Item> {
+        None
+    }
     /// A worker of the same walk, with nothing to do.
     fn fork(&self) -> Self;
     /// Works for some tens of microseconds, or until nothing is left.
@@ -29,23 +34,25 @@ pub(crate) fn next_share(last: usize) -> usize {
 }
 
 /// Finishes the work that `first` has left, and returns the other workers that took part.
-pub(crate) fn share<W: Worker + Send>(first: &mut W, parallel: bool) -> Walked<Vec<W>> {
+/// With no crew, it stays on this thread.
+pub(crate) fn share<W: Worker + Send>(first: &mut W, crew: Option<&Crew>) -> Walked<Vec<W>> {
     while !first.work().is_empty() {
-        if parallel
-            && rayon::current_num_threads() > 1
+        if let Some(crew) = crew
+            && crew.threads() > 1
             && let Some(second) = give_away(first)
         {
             let team = Team {
+                threads: crew.threads(),
                 active: AtomicUsize::new(2),
                 started: AtomicUsize::new(2),
                 stopped: AtomicBool::new(false),
-                done: Mutex::default(),
+                done: Injector::new(),
             };
-            rayon::in_place_scope(|scope| {
+            crew.scope(|scope| {
                 team.spawn(scope, second);
                 team.run(scope, first);
             });
-            let done = team.done.into_inner().unwrap_or_else(PoisonError::into_inner);
+            let done = std::iter::from_fn(|| team.done.steal().success()).collect();
             return if team.stopped.into_inner() { Err(Stop) } else { Ok(done) };
         }
         first.step()?;
@@ -55,6 +62,9 @@ pub(crate) fn share<W: Worker + Send>(first: &mut W, parallel: bool) -> Walked<V
 
 /// The oldest item is the largest: the rest of an array, or the other half of a tree.
 fn give_away<W: Worker>(worker: &mut W) -> Option<W> {
+    if let Some(other) = give_surplus(worker) {
+        return Some(other);
+    }
     let work = worker.work();
     let share = match (W::halve(work.first_mut()?), work.len()) {
         (Some(half), _) => vec![half],
@@ -62,36 +72,43 @@ fn give_away<W: Worker>(worker: &mut W) -> Option<W> {
         (None, ..=32) => vec![work.remove(0)],
         (None, len) => work.drain(..len / 2).collect(),
     };
+    Some(fork_with(worker, share))
+}
+
+fn give_surplus<W: Worker>(worker: &mut W) -> Option<W> {
+    worker.surplus().map(|surplus| fork_with(worker, vec![surplus]))
+}
+
+fn fork_with<W: Worker>(worker: &W, work: Vec<W::Item>) -> W {
     let mut other = worker.fork();
-    *other.work() = share;
-    Some(other)
+    *other.work() = work;
+    other
 }
 
 struct Team<W> {
+    threads: usize,
     active: AtomicUsize,
     started: AtomicUsize,
     stopped: AtomicBool,
-    done: Mutex<Vec<W>>,
+    done: Injector<W>,
 }
 
 impl<W: Worker + Send> Team<W> {
-    fn spawn<'s>(&'s self, scope: &rayon::Scope<'s>, mut worker: W) {
-        scope.spawn(move |scope| {
+    fn spawn<'s>(&'s self, scope: &'s Scope<'s, '_>, mut worker: W) {
+        scope.spawn(move || {
             self.run(scope, &mut worker);
-            self.done.lock().unwrap_or_else(PoisonError::into_inner).push(worker);
+            self.done.push(worker);
         });
     }
 
-    fn run<'s>(&'s self, scope: &rayon::Scope<'s>, worker: &mut W) {
-        let threads = rayon::current_num_threads();
-        let mut since = Instant::now();
+    fn run<'s>(&'s self, scope: &'s Scope<'s, '_>, worker: &mut W) {
+        let (threads, mut since) = (self.threads, Instant::now());
         while !worker.work().is_empty() && !self.stopped.load(Relaxed) {
             // Until each thread has had a share, work is given at once. Without the pause after that,
             // the end of a walk would be thousands of hand-overs of next to nothing.
-            if self.active.load(Relaxed) < threads
-                && (self.started.load(Relaxed) < threads || since.elapsed() > PAUSE)
-                && let Some(other) = give_away(worker)
-            {
+            let is_wanted = self.active.load(Relaxed) < threads
+                && (self.started.load(Relaxed) < threads || since.elapsed() > PAUSE);
+            if let Some(other) = if is_wanted { give_away(worker) } else { give_surplus(worker) } {
                 self.active.fetch_add(1, Relaxed);
                 self.started.fetch_add(1, Relaxed);
                 self.spawn(scope, other);

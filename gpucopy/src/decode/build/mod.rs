@@ -89,7 +89,7 @@ pub(super) unsafe fn commit(
         builder.work.reverse();
         builder.advance();
         builder.is_shared = parallel && !builder.work.is_empty();
-        for mut other in share(&mut builder, parallel).unwrap_or_default() {
+        for mut other in share(&mut builder, parallel.then_some(memory.crew)).unwrap_or_default() {
             builder.garbage.append(&mut other.garbage);
             builder.scatter.absorb(other.scatter);
         }
@@ -185,7 +185,7 @@ impl<'a> Builder<'a> {
                 let len = count * plan.stride;
                 self.effort += len / 256;
                 // Text must come from the copy that was checked.
-                if !bytes.is_null() && (len < scatter::LARGE || plan.text) {
+                if !bytes.is_null() && (len < scatter::LARGE || plan.text) && self.reader.has_arrived(bytes, len) {
                     copy_bytes(bytes, host, len);
                 } else {
                     self.scatter.push(scatter::Copy { address, to: host, len, is_new: !is_old });
@@ -417,6 +417,15 @@ impl Worker for Builder<'_> {
     fn halve(block: &mut Block) -> Option<Block> {
         let half = block.count / 2 / BATCH * BATCH;
         (half > 0).then(|| block.split(half))
+    }
+
+    /// Threads that took an array by halves would mostly wait for rows that are yet to arrive.
+    fn surplus(&mut self) -> Option<Block> {
+        const KEPT: usize = 64 * BATCH;
+        self.work
+            .first_mut()
+            .filter(|block| block.count > 2 * KEPT && self.reader.is_early())
+            .map(|block| block.split(KEPT))
     }
 
     fn fork(&self) -> Self {

@@ -2,7 +2,7 @@
 
 use crate::decode::Memory;
 use crate::walk::copy_bytes;
-use rayon::prelude::*;
+use rayon::slice::ParallelSliceMut;
 
 /// Copying a gap of this size costs about as much as another call.
 const GAP: usize = 64 << 10;
@@ -87,7 +87,7 @@ impl Scatter {
         }
         self.stray.append(&mut self.recent);
         let is_long = self.stray.iter().chain(&self.large).map(|copy| copy.len).sum::<usize>() >= ENOUGH;
-        if is_long {
+        if self.stray.len() >= 1 << 15 {
             self.stray.par_sort_unstable_by_key(|copy| copy.address)
         } else {
             self.stray.sort_unstable_by_key(|copy| copy.address)
@@ -113,8 +113,8 @@ impl Scatter {
         }
         let windows: Vec<_> = windows(memory, &self.stray).chain(pieces.chunks(1)).collect();
         // SAFETY: the caller's promise, and no two copies have a destination in common.
-        let fetch = |window: &&[Copy]| unsafe { fetch(memory, window) };
-        if is_long { windows.par_iter().with_max_len(1).for_each(fetch) } else { windows.iter().for_each(fetch) }
+        let fetch = |index: usize| unsafe { fetch(memory, windows[index]) };
+        if is_long { memory.crew.each(windows.len(), fetch) } else { (0..windows.len()).for_each(fetch) }
     }
 }
 
@@ -141,10 +141,15 @@ unsafe fn fetch(memory: &Memory, window: &[Copy]) {
         // SAFETY: `bytes` is a copy of the window's span, and the caller vouches for the destinations.
         window.iter().for_each(|copy| unsafe { copy_bytes(bytes.add(copy.address - start), copy.to, copy.len) })
     };
-    if let Some(region) = memory.region(start).filter(|region| !region.mirror.is_null()) {
-        return spread(region.mirror.wrapping_add(start - region.start));
-    }
-    if let Err(error) = memory.failure().and_then(|()| memory.source.lend(start, span(window), &mut spread)) {
+    let fetched =
+        memory.failure().and_then(|()| match memory.region(start).filter(|region| !region.mirror.is_null()) {
+            Some(region) => {
+                let bytes = region.mirror.wrapping_add(start - region.start);
+                memory.source.wait_for(bytes.wrapping_add(span(window) - 1)).map(|()| spread(bytes))
+            }
+            None => memory.source.lend(start, span(window), &mut spread),
+        });
+    if let Err(error) = fetched {
         memory.fail(error);
         // SAFETY: the caller vouches for the destinations.
         window.iter().filter(|copy| copy.is_new).for_each(|copy| unsafe { copy.to.write_bytes(0, copy.len) });

@@ -41,7 +41,6 @@ unsafe impl Sync for Stock {}
 
 impl Stock {
     pub fn new(memory: &Memory, program: &'static Program, checked: &Checked) -> Result<Self, Failure> {
-        memory.source.await_plain()?;
         let mut stock = Stock { defaults: SmallVec::new(), converted: Mutex::default() };
         for (&(make, shape), &count) in program.defaults.iter().zip(&checked.defaults) {
             let mut values = Owned::with_capacity(shape, count);

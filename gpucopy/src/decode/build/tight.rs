@@ -3,7 +3,7 @@
 
 use super::scatter::LARGE;
 use super::{Block, Builder, Frame};
-use crate::plan::{Follow, Node, Offsets, Plan, Step, VecWords};
+use crate::plan::{Follow, Node, NodeForm, Plan, Step, VecWords, with_form};
 use crate::shape::RawVec;
 use crate::walk::{Owned, copy_bytes, read_ahead, read_pointer, read_word, write_word};
 use std::ptr::null_mut;
@@ -24,16 +24,16 @@ impl Builder<'_> {
         let mut index = 0;
         while index < count {
             let region = *self.reader.last(plan);
-            let mirrored = if region.mirror.is_null() { 0 } else { region.end - region.start };
+            let arrived = self.reader.arrived(&region);
             let Frame { bytes: mut pointer, mut host, stride, host_size, .. } = frame.part(index, step);
             let mut copied = 0;
-            // SAFETY: the rows were checked, so one that starts in a region ends there. A vector is its
+            // SAFETY: the rows were checked, and each is in what has arrived of the mirror. A vector is its
             // three words, and is left with its elements written.
             unsafe {
                 while index < count {
                     let (offset, len) = (read_word(pointer, 0).wrapping_sub(region.start), read_word(pointer, 1));
                     let bytes = len * size;
-                    if offset >= mirrored || len == 0 || bytes >= LARGE {
+                    if bytes > arrived.saturating_sub(offset) || len == 0 || bytes >= LARGE {
                         break;
                     }
                     let start = if is_old {
@@ -67,24 +67,15 @@ impl Builder<'_> {
     /// # Safety
     ///
     /// That of `run`, for one element of a plan that is this node. Its links must all be null.
-    #[inline(never)]
+    #[inline(always)]
     pub unsafe fn nodes(&mut self, node: &Node, block: &Block) {
         // SAFETY: the caller's promise.
-        unsafe {
-            match node.children[..] {
-                [next] => self.nodes_with(block.plan, node, [next], block),
-                [right, left] => self.nodes_with(block.plan, node, [right, left], block),
-                ref children => self.nodes_with(block.plan, node, children, block),
-            }
-        }
+        unsafe { with_form!(node, |form| self.nodes_with(block.plan, form, block)) }
     }
 
-    #[inline(always)]
-    unsafe fn nodes_with(&mut self, plan: &'static Plan, node: &Node, children: impl AsRef<[Offsets]>, block: &Block) {
-        let (shape, links) = (plan.shape, &node.links[..]);
-        // Most nodes have one run of plain bytes, which then stays in registers.
-        let ((first, first_len), copies) =
-            node.copies.split_first().map_or((Default::default(), &[][..]), |(first, rest)| (*first, rest));
+    #[inline(never)]
+    unsafe fn nodes_with(&mut self, plan: &'static Plan, node: impl NodeForm, block: &Block) {
+        let (shape, copies, links) = (plan.shape, node.copies(), node.links());
         let (mut address, mut host, mut is_old) = (block.address, block.host, block.is_old);
         let (share, mut done) = (self.share.saturating_sub(self.effort), 0);
         let mut waiting = std::mem::take(&mut self.waiting_nodes);
@@ -109,12 +100,9 @@ impl Builder<'_> {
             // SAFETY: the node was checked, and its host memory is this builder's. Each child is a
             // `Box` or null, and one that is new gets built before the build ends.
             unsafe {
-                if first_len > 0 {
-                    copy_bytes(bytes.add(first.device), host.add(first.host), first_len);
-                }
                 copies.iter().for_each(|(at, len)| copy_bytes(bytes.add(at.device), host.add(at.host), *len));
                 links.iter().for_each(|(at, _)| write_word(host.add(at.host), 0, 0));
-                for at in children.as_ref() {
+                for at in node.children() {
                     let (child, slot) = (read_word(bytes.add(at.device), 0), host.add(at.host).cast::<*mut u8>());
                     let old = if is_old { slot.read_unaligned() } else { null_mut() };
                     if child == 0 {

@@ -72,7 +72,7 @@ pub(super) unsafe fn check(memory: &Memory, origin: Origin, old: *const u8, goal
         let mut checker = Checker::<false>::new(memory, program, goal, &ledger);
         // SAFETY: the caller's promise.
         let started = unsafe { checker.start(origin, old) };
-        if let Ok(others) = started.and_then(|()| share(&mut checker, !program.one_thread)) {
+        if let Ok(others) = started.and_then(|()| share(&mut checker, (!program.one_thread).then_some(memory.crew))) {
             for other in others {
                 checker.claims.absorb(&other.claims);
                 checker.defaults.iter_mut().zip(other.defaults).for_each(|(sum, more)| *sum += more);

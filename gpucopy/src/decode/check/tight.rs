@@ -4,9 +4,10 @@
 use super::{Checker, Frame, Item};
 use crate::decode::memory::Region;
 use crate::layout::array_align;
-use crate::plan::{Follow, Node, Offsets, Plan, Step};
-use crate::walk::{Stop, Walked, read_ahead, read_word};
-use rayon::prelude::*;
+use crate::plan::{Follow, Node, NodeForm, Plan, Step, with_form};
+use crate::walk::{Crew, Stop, Walked, read_ahead, read_word};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// A list that is this long may well be far longer.
 const LONG: usize = 4096;
@@ -83,27 +84,15 @@ impl<const CAREFUL: bool> Checker<'_, CAREFUL> {
     /// # Safety
     ///
     /// That of `batch`, for one element of a plan that is this node.
-    #[inline(never)]
+    #[inline(always)]
     pub unsafe fn nodes(&mut self, plan: &'static Plan, node: &Node, frame: &Frame) -> Walked {
         // SAFETY: the caller's promise.
-        unsafe {
-            match node.children[..] {
-                [next] => self.nodes_with(plan, node, [next], frame),
-                [right, left] => self.nodes_with(plan, node, [right, left], frame),
-                ref children => self.nodes_with(plan, node, children, frame),
-            }
-        }
+        unsafe { with_form!(node, |form| self.nodes_with(plan, form, frame)) }
     }
 
-    #[inline(always)]
-    unsafe fn nodes_with(
-        &mut self,
-        plan: &'static Plan,
-        node: &Node,
-        children: impl AsRef<[Offsets]>,
-        frame: &Frame,
-    ) -> Walked {
-        let (stride, mask, links) = (plan.stride, plan.align - 1, &node.links[..]);
+    #[inline(never)]
+    unsafe fn nodes_with(&mut self, plan: &'static Plan, node: impl NodeForm, frame: &Frame) -> Walked {
+        let (stride, mask, links) = (plan.stride, plan.align - 1, node.links());
         let (mut address, mut waiting) = (frame.address, std::mem::take(&mut self.waiting_nodes));
         let (share, mut done) = (self.share.saturating_sub(self.effort), 0);
         // Where the next node lies if it continues the open claim, and how far that may go on.
@@ -135,7 +124,7 @@ impl<const CAREFUL: bool> Checker<'_, CAREFUL> {
                     return Err(Stop);
                 }
                 for child in
-                    children.as_ref().iter().map(|at| read_word(bytes.add(at.device), 0)).filter(|child| *child != 0)
+                    node.children().iter().map(|at| read_word(bytes.add(at.device), 0)).filter(|child| *child != 0)
                 {
                     if next != 0 {
                         waiting.push(next);
@@ -146,10 +135,9 @@ impl<const CAREFUL: bool> Checker<'_, CAREFUL> {
             let Some(next) = Some(next).filter(|next| *next != 0).or_else(|| waiting.pop()) else { break };
             address = next;
             if done >= share {
-                if let ([next], true) = (
-                    children.as_ref(),
-                    done >= LONG / 2 && address == end && address <= last && !self.program.one_thread,
-                ) {
+                if let ([next], true) =
+                    (node.children(), done >= LONG / 2 && address == end && address <= last && !self.program.one_thread)
+                {
                     // SAFETY: `last` is in the mirror, and the node after this one continues the claim.
                     let more = unsafe {
                         in_order(
@@ -159,6 +147,7 @@ impl<const CAREFUL: bool> Checker<'_, CAREFUL> {
                             stride,
                             next.device,
                             node,
+                            self.reader.memory.crew,
                         )
                     };
                     (address, end, done) = (address + more * stride, end + more * stride, done + more);
@@ -186,17 +175,33 @@ impl<const CAREFUL: bool> Checker<'_, CAREFUL> {
 /// # Safety
 ///
 /// `bytes` must be a copy of that many nodes, whose pointer is at the offset `next`.
-unsafe fn in_order(bytes: *const u8, address: usize, count: usize, stride: usize, next: usize, node: &Node) -> usize {
+unsafe fn in_order(
+    bytes: *const u8,
+    address: usize,
+    count: usize,
+    stride: usize,
+    next: usize,
+    node: impl NodeForm,
+    crew: &Crew,
+) -> usize {
     // SAFETY: the caller's promise.
     let nodes = unsafe { std::slice::from_raw_parts(bytes, count * stride) };
     let first_break = |(group, nodes): (usize, &[u8])| {
         let breaks = |(index, bytes): (usize, &[u8])| {
             read_ahead(bytes.as_ptr());
             let word = |offset: usize| bytes[offset..].first_chunk().map(|word| usize::from_le_bytes(*word));
-            let is_linked = node.links.iter().any(|(at, _)| word(at.device) != Some(0));
+            let is_linked = node.links().iter().any(|(at, _)| word(at.device) != Some(0));
             (is_linked || word(next) != Some(address + (index + 1) * stride)).then_some(index)
         };
         (group * LONG..).zip(nodes.chunks_exact(stride)).find_map(breaks)
     };
-    nodes.par_chunks(LONG * stride).enumerate().find_map_first(first_break).unwrap_or(count)
+    let (next_group, first) = (AtomicUsize::new(0), AtomicUsize::new(count));
+    crew.run(count / LONG, || {
+        let groups = std::iter::repeat_with(|| next_group.fetch_add(1, Relaxed));
+        for group in groups.take_while(|group| group * LONG < first.load(Relaxed)) {
+            let nodes = &nodes[group * LONG * stride..count.min((group + 1) * LONG) * stride];
+            first_break((group, nodes)).into_iter().for_each(|index| _ = first.fetch_min(index, Relaxed));
+        }
+    });
+    first.into_inner()
 }

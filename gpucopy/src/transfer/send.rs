@@ -1,0 +1,185 @@
+//! Sends an image to the device, through staging chunks and on every thread.
+
+use super::resident::at;
+use crate::device::{Chunk, Staging, Stream};
+use crate::encode::{Copy, Image, Load, Packer};
+use crate::error::Result;
+use crate::trace::{self, span};
+use crate::walk::{Crew, Idle};
+use rayon::prelude::*;
+use smallvec::SmallVec;
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, OnceLock};
+
+/// The driver takes a copy of this size along with its command, which beats pinning.
+const TINY: usize = 4 << 10;
+
+/// Queues the first `size` bytes of an image for the address `base`. The host value is free on return.
+pub(super) fn send(image: &Image, base: usize, size: usize, stream: &Stream) -> Result<()> {
+    let sender = Sender { packer: Packer::new(image, base as u64), base, size, stream };
+    let clip = |range: &Range<usize>| (at(base + range.start), range.end.min(size).saturating_sub(range.start));
+    image.zeros.iter().map(clip).try_for_each(|(to, len)| stream.zero(to, len))?;
+    // SAFETY: an image stays on the thread that measured it.
+    unsafe { sender.send(&image.crew)? };
+
+    if image.direct.is_empty() {
+        return Ok(());
+    }
+    let queued = image.direct.iter().try_for_each(|direct| {
+        let (to, len) = clip(&direct.to);
+        // SAFETY: the bytes are in the borrowed value, and the wait below is never skipped.
+        unsafe { stream.copy_from_pinned(to, direct.from, len) }
+    });
+    queued.and(stream.wait())
+}
+
+struct Sender<'a> {
+    packer: Packer<'a>,
+    base: usize,
+    size: usize,
+    stream: &'a Stream,
+}
+
+/// A load that is being packed.
+struct Staged {
+    room: Room,
+    out: *mut u8,
+    copies: SmallVec<[Copy; 4]>,
+}
+
+enum Room {
+    Pinned(Chunk),
+    /// For one element that is larger than a chunk, and not plain.
+    Ordinary(Vec<u8>),
+}
+
+// SAFETY: `out` is the start of its own room.
+unsafe impl Send for Staged {}
+// SAFETY: each thread that shares it writes only the bytes of its own task.
+unsafe impl Sync for Staged {}
+
+/// Hands tasks out in order, so that all threads fill the same few chunks. The link then starts early,
+/// and the threads reach the driver one at a time.
+struct Dispenser<'a> {
+    loads: std::slice::Iter<'a, Load>,
+    /// A load that has tasks left.
+    open: Option<(Range<usize>, Arc<Staged>)>,
+}
+
+impl Dispenser<'_> {
+    /// The caller must hold no chunk, since this may wait for one.
+    fn next(&mut self, sender: &Sender) -> Result<Option<(usize, Arc<Staged>)>> {
+        let (tasks, staged) = match self.open.take() {
+            Some(open) => open,
+            None => match self.loads.next() {
+                Some(load) => (load.tasks.clone(), Arc::new(sender.stage(load)?)),
+                None => return Ok(None),
+            },
+        };
+        self.open = (tasks.len() > 1).then(|| (tasks.start + 1..tasks.end, staged.clone()));
+        Ok(Some((tasks.start, staged)))
+    }
+}
+
+impl Sender<'_> {
+    /// # Safety
+    ///
+    /// This must be the thread that measured the value.
+    unsafe fn send(&self, crew: &Crew) -> Result<()> {
+        let (packer, whole) = (&self.packer, self.packer.whole());
+        let bytes = whole.bytes;
+        if bytes <= TINY {
+            let mut room = MaybeUninit::<[u8; TINY]>::uninit();
+            let (copies, out) = (packer.copies(&whole), room.as_mut_ptr().cast::<u8>());
+            // SAFETY: there is room for the load, and `fill` writes every byte of it.
+            let bytes = unsafe {
+                self.fill(whole.tasks, &copies, out);
+                std::slice::from_raw_parts(out, bytes)
+            };
+            return self.clip(&copies).try_for_each(|(range, to)| self.stream.write(at(to), &bytes[range]));
+        }
+        // Small enough that the link is soon busy, and large enough that a call is cheap beside a copy.
+        let most = (bytes / 16).min(self.stream.gpu().staging().limit() / 8).clamp(256 << 10, Staging::CHUNK);
+        let loads = packer.loads(1 << most.ilog2());
+        if packer.is_sync() && loads.len() > 2 {
+            return self.send_together(&loads, crew);
+        }
+        loads.iter().try_for_each(|load| {
+            let staged = self.stage(load)?;
+            // SAFETY: the room is this load's, and the caller vouches for the thread.
+            unsafe { self.fill(load.tasks.clone(), &staged.copies, staged.out) };
+            self.queue(staged)
+        })
+    }
+
+    fn send_together(&self, loads: &[Load], crew: &Crew) -> Result<()> {
+        assert!(self.packer.is_sync());
+        let (dispenser, failure) = (Mutex::new(Dispenser { loads: loads.iter(), open: None }), OnceLock::new());
+        let work = trace::inherit(|()| {
+            loop {
+                let Some((task, staged)) = Idle::lock(&dispenser).next(self)? else { return Ok(()) };
+                // SAFETY: the room is that of the task's load, no other thread has the task, and the value is `Sync`.
+                unsafe { self.fill(task..task + 1, &staged.copies, staged.out) };
+                Arc::into_inner(staged).map_or(Ok(()), |staged| self.queue(staged))?;
+            }
+        });
+        crew.run(loads.len(), || {
+            if let Err(error) = work(()) {
+                failure.get_or_init(|| error);
+                Idle::lock(&dispenser).loads = [].iter();
+            }
+        });
+        failure.into_inner().map_or(Ok(()), Err)
+    }
+
+    fn stage(&self, load: &Load) -> Result<Staged> {
+        let mut room = match load.bytes {
+            ..=Staging::CHUNK => Room::Pinned(self.stream.gpu().staging().take(load.bytes)?),
+            _ => Room::Ordinary(vec![0; load.bytes]),
+        };
+        let out = match &mut room {
+            Room::Pinned(chunk) => chunk.as_mut_ptr(),
+            Room::Ordinary(bytes) => bytes.as_mut_ptr(),
+        };
+        Ok(Staged { room, out, copies: self.packer.copies(load) })
+    }
+
+    /// # Safety
+    ///
+    /// That of [`Packer::fill`].
+    unsafe fn fill(&self, tasks: Range<usize>, copies: &[Copy], out: *mut u8) {
+        span!(DEBUG, "pack", bytes = self.packer.load(tasks.clone()).bytes);
+        // SAFETY: the caller's promise.
+        unsafe { self.packer.fill(tasks, copies, out) }
+    }
+
+    fn queue(&self, Staged { room, copies, .. }: Staged) -> Result<()> {
+        let mut copies = self.clip(&copies);
+        match room {
+            Room::Pinned(mut chunk) => chunk.upload_all(copies.map(|(range, to)| (range, at(to))), self.stream),
+            Room::Ordinary(bytes) => copies.try_for_each(|(range, to)| send_bytes(&bytes[range], to, self.stream)),
+        }
+    }
+
+    /// The bytes of a load that are wanted, and their addresses.
+    fn clip(&self, copies: &[Copy]) -> impl Iterator<Item = (Range<usize>, usize)> {
+        copies.iter().map(|copy| {
+            let len = copy.from.len().min(self.size.saturating_sub(copy.to));
+            (copy.from.start..copy.from.start + len, self.base + copy.to)
+        })
+    }
+}
+
+/// Queues a copy of ordinary memory of any size.
+pub(super) fn send_bytes(bytes: &[u8], to: usize, stream: &Stream) -> Result<()> {
+    if bytes.len() <= TINY {
+        return stream.write(at(to), bytes);
+    }
+    bytes.par_chunks(1 << 20).enumerate().try_for_each(|(index, piece)| {
+        let mut chunk = stream.gpu().staging().take(piece.len())?;
+        // SAFETY: the chunk has that many bytes, and no copy is queued on it.
+        unsafe { piece.as_ptr().copy_to_nonoverlapping(chunk.as_mut_ptr(), piece.len()) };
+        chunk.upload(0..piece.len(), at(to + (index << 20)), stream)
+    })
+}

@@ -1,0 +1,189 @@
+//! Keeps rayon's threads at hand for the length of one transfer.
+//!
+//! A transfer of a million pointers is a few phases of under a millisecond each, and waking a pool
+//! takes about as long. So a thread that is called stays, and watches for the next job, until the
+//! transfer ends or has had none for a while. The caller never waits for a thread that has not come:
+//! in a busy pool it does the jobs itself.
+
+use crossbeam_deque::Injector;
+use std::any::Any;
+use std::marker::PhantomData;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, TryLockError};
+use std::time::{Duration, Instant};
+
+/// How long a thread with nothing to do stays awake.
+const PATIENCE: Duration = Duration::from_micros(600);
+
+type Job<'a> = Box<dyn FnOnce() + Send + 'a>;
+
+/// The threads of one transfer. It costs nothing until one is called, and dropping it sends them back.
+#[derive(Default)]
+pub(crate) struct Crew(OnceLock<Arc<Board>>);
+
+struct Board {
+    jobs: Injector<(Job<'static>, Arc<Tally>)>,
+    /// Those that have been called, and have not left.
+    helpers: AtomicUsize,
+    /// The size of the pool, which the caller counts towards.
+    threads: usize,
+    is_over: AtomicBool,
+}
+
+impl Board {
+    /// Calls one more thread, unless all have been.
+    fn call(self: &Arc<Self>) -> bool {
+        let more = |helpers| Some(helpers + 1).filter(|helpers| *helpers < self.threads);
+        let is_called = self.helpers.fetch_update(Relaxed, Relaxed, more).is_ok();
+        if is_called {
+            let board = self.clone();
+            rayon::spawn(move || board.help());
+        }
+        is_called
+    }
+
+    fn help(&self) {
+        let mut idle = Idle::default();
+        while !self.is_over.load(Relaxed) && (self.do_job(&mut idle) || idle.spin()) {}
+        self.helpers.fetch_sub(1, Relaxed);
+    }
+
+    fn do_job(&self, idle: &mut Idle) -> bool {
+        let job = if self.jobs.is_empty() { None } else { self.jobs.steal().success() };
+        let Some((job, tally)) = job else { return false };
+        tally.catch(job);
+        tally.unfinished.fetch_sub(1, Release);
+        *idle = Idle::default();
+        true
+    }
+}
+
+impl Crew {
+    fn board(&self) -> &Arc<Board> {
+        self.0.get_or_init(|| {
+            let threads = rayon::current_num_threads();
+            Arc::new(Board { jobs: Injector::new(), helpers: 0.into(), threads, is_over: false.into() })
+        })
+    }
+
+    /// How many can work at once, with the caller.
+    pub fn threads(&self) -> usize {
+        self.0.get().map_or_else(rayon::current_num_threads, |board| board.threads)
+    }
+
+    /// Calls every thread now, for work that is about to come.
+    pub fn muster(&self) {
+        while self.board().call() {}
+    }
+
+    /// Runs `work`, and every job that it starts. A panic in any of them goes on from here.
+    pub fn scope<'env>(&self, work: impl for<'s> FnOnce(&'s Scope<'s, 'env>)) {
+        let scope = Scope { board: self.board().clone(), tally: Arc::default(), lifetimes: PhantomData };
+        scope.tally.catch(|| work(&scope));
+        let mut idle = Idle::default();
+        while scope.tally.unfinished.load(Acquire) > 0 {
+            if !scope.board.do_job(&mut idle) {
+                idle.pause();
+            }
+        }
+        let panic = Idle::lock(&scope.tally.panics).pop();
+        if let Some(panic) = panic {
+            resume_unwind(panic);
+        }
+    }
+
+    /// Runs `work` here, and on as many other threads as make `count`, if the pool has them.
+    pub fn run(&self, count: usize, work: impl Fn() + Sync) {
+        if count < 2 || self.threads() < 2 {
+            return work();
+        }
+        self.scope(|scope| {
+            (1..count.min(self.threads())).for_each(|_| scope.spawn(&work));
+            work();
+        });
+    }
+
+    /// Runs `work` for each index below `count`, and starts them in order.
+    pub fn each(&self, count: usize, work: impl Fn(usize) + Sync) {
+        let next = AtomicUsize::new(0);
+        let indices = || std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|index| *index < count);
+        self.run(count, || indices().for_each(&work));
+    }
+}
+
+impl Drop for Crew {
+    fn drop(&mut self) {
+        self.0.get().into_iter().for_each(|board| board.is_over.store(true, Relaxed));
+    }
+}
+
+/// Starts jobs that borrow what outlives [`Crew::scope`]. The lifetimes are those of `std::thread::Scope`.
+pub(crate) struct Scope<'s, 'env: 's> {
+    board: Arc<Board>,
+    tally: Arc<Tally>,
+    lifetimes: PhantomData<(&'s mut &'s (), &'env mut &'env ())>,
+}
+
+impl<'s> Scope<'s, '_> {
+    pub fn spawn(&'s self, job: impl FnOnce() + Send + 's) {
+        // SAFETY: `Crew::scope` neither returns nor unwinds until the tally is 0, and the job counts
+        // there until it has run and been dropped.
+        let job = unsafe { std::mem::transmute::<Job<'s>, Job<'static>>(Box::new(job)) };
+        self.tally.unfinished.fetch_add(1, Relaxed);
+        self.board.jobs.push((job, self.tally.clone()));
+        self.board.call();
+    }
+}
+
+/// How the jobs of one scope stand.
+#[derive(Default)]
+struct Tally {
+    unfinished: AtomicUsize,
+    panics: Mutex<Vec<Box<dyn Any + Send>>>,
+}
+
+impl Tally {
+    fn catch(&self, work: impl FnOnce()) {
+        catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Idle::lock(&self.panics).push(panic));
+    }
+}
+
+/// A wait for another thread that is likely to be short.
+#[derive(Default)]
+pub(crate) struct Idle {
+    since: Option<Instant>,
+}
+
+impl Idle {
+    /// Passes a moment, unless the wait has grown long.
+    fn spin(&mut self) -> bool {
+        let waited = self.since.get_or_insert_with(Instant::now).elapsed();
+        if waited > PATIENCE / 16 {
+            // The thread that is waited for may have no core.
+            std::thread::yield_now();
+        }
+        (0..16).for_each(|_| std::hint::spin_loop());
+        waited < PATIENCE
+    }
+
+    /// Passes a moment, asleep if the wait has grown long.
+    pub fn pause(&mut self) {
+        if !self.spin() {
+            std::thread::sleep(PATIENCE / 16);
+        }
+    }
+
+    /// Locks a mutex that is held only briefly. `Mutex::lock` would go to sleep, and be slow to wake.
+    pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+        let mut idle = Idle::default();
+        loop {
+            match mutex.try_lock() {
+                Ok(guard) => return guard,
+                Err(TryLockError::Poisoned(poisoned)) => return poisoned.into_inner(),
+                Err(TryLockError::WouldBlock) => idle.pause(),
+            }
+        }
+    }
+}
