@@ -29,6 +29,10 @@ gpucopy::kernels! {
 pub const SOURCE: &str = include_str!("../kernels/screen.cu");
 
 pub fn main() -> anyhow::Result<()> {
+    #[cfg(unix)]
+    // SAFETY: it installs no handler. The default action ends the program quietly after `| head`.
+    let _ = unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+
     let gpu = Gpu::auto()?;
     println!("device: {gpu}");
     let painter = Painter::compile(&gpu, SOURCE)?;

@@ -36,6 +36,10 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<()> {
+    #[cfg(unix)]
+    // SAFETY: it installs no handler. The default action ends the program quietly after `| head`.
+    let _ = unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+
     let &Options { bodies, steps, dt, angle, softening, seed, check } = options;
     ensure!((0.0..=1.0).contains(&angle), "--angle must be from 0 to 1, not {angle}");
     ensure!((1e-6..=1.0).contains(&softening), "--softening must be from 0.000001 to 1, not {softening}");

@@ -44,6 +44,10 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<()> {
+    #[cfg(unix)]
+    // SAFETY: it installs no handler. The default action ends the program quietly after `| head`.
+    let _ = unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+
     let gpu = Gpu::auto()?;
     println!("device: {gpu}");
     let mut scene = build_scene(options)?;

@@ -38,6 +38,10 @@ fn encoding(label: &str) -> Result<&'static Encoding> {
 }
 
 pub fn run(options: &Options) -> Result<()> {
+    #[cfg(unix)]
+    // SAFETY: it installs no handler. The default action ends the program quietly after `| head`.
+    let _ = unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+
     let read = |path: &PathBuf| {
         corpus::read(path, options.encoding).with_context(|| format!("cannot read `{}`", path.display()))
     };
