@@ -1,6 +1,7 @@
 //! Writes the struct of a `kernels!` block: a constant that describes it, and a method for each kernel.
 
-use super::model::{Allocates, Form, Kernel, Parameter, Passing, Set, bare};
+use super::model::{Allocates, Form, Kernel, Parameter, Passing, Set};
+use crate::types::bare;
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;

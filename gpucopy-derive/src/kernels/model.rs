@@ -64,12 +64,3 @@ impl Parameter {
         matches!(self.form, Form::Uploaded { mutable: true, .. })
     }
 }
-
-/// The type inside parentheses, and inside the invisible group of a `macro_rules!` fragment.
-pub(super) fn bare(ty: &Type) -> &Type {
-    match ty {
-        Type::Group(group) => bare(&group.elem),
-        Type::Paren(paren) => bare(&paren.elem),
-        _ => ty,
-    }
-}

@@ -1,8 +1,9 @@
 //! Reads one parameter of a kernel: its name, how it is passed, and `#[variable]`.
 
-use super::model::{Form, Parameter, Passing, bare};
+use super::model::{Form, Parameter, Passing};
 use super::parse::cpp_name;
 use crate::errors::Errors;
+use crate::types::bare;
 use quote::format_ident;
 use syn::ext::IdentExt;
 use syn::{Attribute, FnArg, GenericArgument, Ident, Meta, Pat, PathArguments, Type};

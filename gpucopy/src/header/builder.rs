@@ -102,10 +102,6 @@ impl Header {
         Ok(Header { roots: roots.into(), types: Types::collect(roots)?, ..Self::default() })
     }
 
-    pub(crate) fn types(&self) -> &Types {
-        &self.types
-    }
-
     /// Ends every form of the header with `always`, and a wrapper with `after_source` too.
     pub(crate) fn appending(mut self, always: String, after_source: String) -> Self {
         self.always += &always;

@@ -17,5 +17,6 @@ mod types;
 
 pub use builder::Header;
 pub(crate) use runtime::RUNTIME;
+pub(crate) use spelling::cpp_name;
 pub(crate) use text::{hash, string_literal};
 pub(crate) use types::{Fingerprint, LATE_PATH, Types};

@@ -46,6 +46,11 @@ pub(super) enum Style {
     Canonical,
 }
 
+/// A type-id for use at global scope, which may be `float[3]` or `Node*`.
+pub(crate) fn cpp_name(shape: &'static Shape) -> String {
+    Cpp::of(shape).text(Style::Plain)
+}
+
 const UNIT: Cpp = Cpp::Runtime("Unit", Vec::new());
 
 impl Cpp {

@@ -7,7 +7,7 @@ use super::declare::{define, forward, nested_alias};
 use super::definition::Definition;
 use super::graph::{self, Node, Stage};
 use super::keys;
-use super::spelling::{Cpp, Named, Style};
+use super::spelling::{Named, Style};
 use super::text::{in_namespace, string_literal, symbol};
 use crate::error::{Error, Result};
 use crate::shape::{Origin, Shape};
@@ -36,11 +36,6 @@ impl Types {
         let types = Types { nodes: graph::sorted(roots)? };
         types.check_no_generated_type_is_nested_in_an_existing_one()?;
         Ok(types)
-    }
-
-    /// A type-id for use at global scope, which may be `float[3]` or `Node*`.
-    pub(crate) fn cpp_name(&self, shape: &'static Shape) -> String {
-        Cpp::of(shape).text(Style::Plain)
     }
 
     /// The runtime, and the types that need nothing from the source.

@@ -11,7 +11,6 @@ use alloc::vec::Vec;
 pub(super) trait Entries: Default {
     type Key: DeviceCopy;
     type Value: DeviceCopy;
-    const IS_SET: bool;
 
     fn entries(&self) -> impl Iterator<Item = (&Self::Key, &Self::Value)>;
     /// Must run none of the users' code: no `Hash`, `Ord`, `Default` or `Drop`.
@@ -23,7 +22,6 @@ pub(super) trait Entries: Default {
 pub(super) const fn map<M: Entries>() -> Kind {
     Kind::Map(Map {
         entry: shape_of::<(M::Key, M::Value)>,
-        is_set: M::IS_SET,
         entries: |map, visit| {
             // SAFETY: the argument is a valid `M`.
             for (key, value) in unsafe { &*map.cast::<M>() }.entries() {
@@ -49,7 +47,6 @@ macro_rules! maps {
         {
             type Key = K;
             type Value = V;
-            const IS_SET: bool = false;
 
             fn entries(&self) -> impl Iterator<Item = (&K, &V)> {
                 self.iter()
@@ -71,7 +68,6 @@ macro_rules! maps {
         {
             type Key = K;
             type Value = ();
-            const IS_SET: bool = true;
 
             fn entries(&self) -> impl Iterator<Item = (&K, &())> {
                 self.iter().map(|key| (key, &()))

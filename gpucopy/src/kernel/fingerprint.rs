@@ -6,10 +6,11 @@ use crate::device::{Gpu, Module};
 use crate::error::{Error, Result};
 use crate::header::{Fingerprint, Types, hash};
 
-fn of_kernel(kernel: &KernelDeclaration, types: &Types) -> Fingerprint {
-    let parameters = kernel.parameters.iter().map(|parameter| {
-        format!("{} {};", signature::spelling(parameter, types), parameter.variable.unwrap_or_default())
-    });
+fn of_kernel(kernel: &KernelDeclaration) -> Fingerprint {
+    let parameters = kernel
+        .parameters
+        .iter()
+        .map(|parameter| format!("{} {};", signature::spelling(parameter), parameter.variable.unwrap_or_default()));
     Fingerprint {
         name: kernel.cpp_name.into(),
         symbol: format!("gpucopy_kernel_{:016x}", hash(kernel.cpp_name)),
@@ -18,14 +19,14 @@ fn of_kernel(kernel: &KernelDeclaration, types: &Types) -> Fingerprint {
 }
 
 /// The C++ that puts the kernels' fingerprints in a module. Two headers may declare one kernel.
-pub(super) fn definitions(set: &KernelSet, types: &Types) -> String {
+pub(super) fn definitions(set: &KernelSet) -> String {
     let define = |Fingerprint { name, symbol, value }| {
         let guard = symbol.to_uppercase();
         format!(
             "\n// {name}\n#ifndef {guard}\n#define {guard}\nGPUCOPY_FINGERPRINT({symbol}, {value:#018x}ULL)\n#endif\n"
         )
     };
-    set.kernels.iter().map(|kernel| of_kernel(kernel, types)).map(define).collect()
+    set.kernels.iter().map(of_kernel).map(define).collect()
 }
 
 pub(super) fn verify(set: &KernelSet, types: &Types, gpu: &Gpu, module: &Module) -> Result<()> {
@@ -50,7 +51,7 @@ pub(super) fn verify(set: &KernelSet, types: &Types, gpu: &Gpu, module: &Module)
             None => return refuse(format!("it has no fingerprint of `{}`", layout.name)),
         }
     }
-    for kernel in set.kernels.iter().map(|kernel| of_kernel(kernel, types)) {
+    for kernel in set.kernels.iter().map(of_kernel) {
         match read(&kernel)? {
             Some(value) if value == kernel.value => {}
             Some(_) => return refuse(format!("it was built against other parameters of kernel `{}`", kernel.name)),

@@ -29,7 +29,7 @@ impl<'a> Snapshot<'a> {
 }
 
 pub(super) fn run(launch: &Launch<'_>, max_bytes: Option<usize>) -> Result<()> {
-    let stream = launch.stream();
+    let stream = launch.stream;
     let default_max = if stream.gpu().is_emulated() { EMULATED_MAX_BYTES } else { Heap::MAX_BYTES };
     let max_bytes = max_bytes.unwrap_or(default_max).min(Heap::MAX_BYTES);
     // An error of earlier work must surface before this launch has changed anything.

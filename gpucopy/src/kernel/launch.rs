@@ -151,10 +151,6 @@ pub(super) struct Launch<'a> {
 }
 
 impl Launch<'_> {
-    pub(super) fn stream(&self) -> &Stream {
-        self.stream
-    }
-
     /// The values that are passed as `&mut`, the one whose heap the kernel allocates from first.
     /// Views of one value repeat it.
     pub(super) fn changed(&self) -> impl Iterator<Item = &Resident> {

@@ -54,7 +54,7 @@ impl Kernels {
             source.strip_prefix('\u{feff}').unwrap_or(source),
             diagnosis::AFTER_SOURCE,
             &types.epilogue(),
-            &signature::epilogue(set, &types),
+            &signature::epilogue(set),
         ];
         let late = types.late();
         let headers = [RUNTIME, &[(LATE_PATH, late.as_str()), diagnosis::IOSTREAM]].concat();
@@ -82,7 +82,7 @@ impl Kernels {
     pub fn header(set: &KernelSet) -> Result<Header> {
         signature::check(set)?;
         let header = Header::from_shapes(&set.shapes())?;
-        let always = fingerprint::definitions(set, header.types()) + &signature::assertion_macro(set, header.types());
+        let always = fingerprint::definitions(set) + &signature::assertion_macro(set);
         Ok(header.appending(always, format!("{}\n", signature::macro_name(set))))
     }
 

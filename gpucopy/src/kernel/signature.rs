@@ -3,7 +3,7 @@
 use super::declaration::{KernelDeclaration, KernelSet, Parameter, Passing};
 use super::diagnosis::{self, Part};
 use crate::error::{Error, Result, short_name};
-use crate::header::{Types, string_literal};
+use crate::header::{cpp_name, string_literal};
 use crate::shape::{Kind, Shape};
 
 /// Refuses what no C++ signature can match.
@@ -34,7 +34,7 @@ fn is_array(shape: &Shape) -> bool {
 }
 
 /// The assertions for a source that is compiled here, each under a file name that says what it checks.
-pub(super) fn epilogue(set: &KernelSet, types: &Types) -> String {
+pub(super) fn epilogue(set: &KernelSet) -> String {
     let mut text = String::from("\n");
     for kernel in set.kernels {
         text += &diagnosis::heading(Part::Name, kernel);
@@ -42,7 +42,7 @@ pub(super) fn epilogue(set: &KernelSet, types: &Types) -> String {
     }
     for kernel in set.kernels {
         text += &diagnosis::heading(Part::Signature, kernel);
-        text.extend(assertions(kernel, types).into_iter().map(|line| line + "\n"));
+        text.extend(assertions(kernel).into_iter().map(|line| line + "\n"));
     }
     text
 }
@@ -52,32 +52,32 @@ pub(super) fn macro_name(set: &KernelSet) -> String {
 }
 
 /// The same assertions for a header, which comes before the kernels.
-pub(super) fn assertion_macro(set: &KernelSet, types: &Types) -> String {
+pub(super) fn assertion_macro(set: &KernelSet) -> String {
     let name = macro_name(set);
-    let lines = set.kernels.iter().flat_map(|kernel| assertions(kernel, types));
+    let lines = set.kernels.iter().flat_map(assertions);
     let body: String = lines.map(|line| format!(" \\\n    {line}")).collect();
     format!("\n// Put this after the kernels, to check their parameters.\n#undef {name}\n#define {name}{body}\n")
 }
 
 // NVIDIA's compilers print a backtick in a message as `?`.
-fn assertions(kernel: &KernelDeclaration, types: &Types) -> Vec<String> {
+fn assertions(kernel: &KernelDeclaration) -> Vec<String> {
     let name = kernel.name;
     let signature = format!("::gpucopy::detail::Signature<decltype(&{})>", kernel.cpp_name);
     let assert =
         |condition: String, message: String| format!("static_assert({condition}, {});", string_literal(&message));
 
     let passed: Vec<_> = kernel.parameters.iter().filter(|parameter| parameter.variable.is_none()).collect();
-    let list = passed.iter().map(|parameter| spelling(parameter, types)).collect::<Vec<_>>().join(", ");
+    let list = passed.iter().map(|parameter| spelling(parameter)).collect::<Vec<_>>().join(", ");
     let mut lines = vec![assert(
         format!("{signature}::count == {}", passed.len()),
         format!("kernel {name} must take ({list}), as kernels! declares"),
     )];
     lines.extend(passed.iter().enumerate().map(|(index, parameter)| {
         assert(
-            format!("{signature}::takes<{index}, {}>", type_id(parameter, types)),
+            format!("{signature}::takes<{index}, {}>", type_id(parameter)),
             format!(
                 "kernel {name} must take {} for {}, its parameter {}, as kernels! declares",
-                spelling(parameter, types),
+                spelling(parameter),
                 parameter.name,
                 index + 1
             ),
@@ -86,16 +86,16 @@ fn assertions(kernel: &KernelDeclaration, types: &Types) -> Vec<String> {
     lines.extend(kernel.parameters.iter().filter_map(|parameter| {
         let variable = parameter.variable?;
         Some(assert(
-            format!("::gpucopy::detail::holds<{}, decltype({variable})>", type_id(parameter, types)),
-            format!("variable {variable} must be a {}, as kernel {name} declares", spelling(parameter, types)),
+            format!("::gpucopy::detail::holds<{}, decltype({variable})>", type_id(parameter)),
+            format!("variable {variable} must be a {}, as kernel {name} declares", spelling(parameter)),
         ))
     }));
     lines
 }
 
 /// The type as a person would write it.
-pub(super) fn spelling(parameter: &Parameter, types: &Types) -> String {
-    let name = types.cpp_name((parameter.shape)());
+pub(super) fn spelling(parameter: &Parameter) -> String {
+    let name = cpp_name((parameter.shape)());
     let qualified = match (parameter.mutable, name.ends_with('*')) {
         (true, _) => name.clone(),
         (false, true) => format!("{name} const"),
@@ -109,8 +109,8 @@ pub(super) fn spelling(parameter: &Parameter, types: &Types) -> String {
     }
 }
 
-fn type_id(parameter: &Parameter, types: &Types) -> String {
-    let name = types.cpp_name((parameter.shape)());
+fn type_id(parameter: &Parameter) -> String {
+    let name = cpp_name((parameter.shape)());
     match parameter.passing {
         Passing::Pointer => format!("::gpucopy::detail::identity<{name}>*"),
         Passing::Slice => format!("::gpucopy::Slice<{name}>"),

@@ -210,8 +210,6 @@ pub enum Unreadable {
 pub struct Map {
     /// The tuple `(K, V)`, where `V` is `()` in a set.
     pub entry: ShapeFn,
-    /// Whether it is a set.
-    pub is_set: bool,
     /// Visits the address of each key and its value.
     pub entries: unsafe fn(*const u8, &mut dyn FnMut(*const u8, *const u8)),
     /// Initialises an empty one.

@@ -7,7 +7,6 @@ mod derived;
 mod record;
 
 pub use container::*;
-#[allow(unused_imports)]
 pub use derived::*;
 pub use record::*;
 

@@ -58,7 +58,6 @@ impl<K> Default for Positions<K> {
 impl<K: DeviceCopy> Entries for Positions<K> {
     type Key = K;
     type Value = usize;
-    const IS_SET: bool = false;
 
     fn entries(&self) -> impl Iterator<Item = (&K, &usize)> {
         self.0.iter().map(|(key, position)| (key, position))
