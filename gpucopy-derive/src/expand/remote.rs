@@ -1,4 +1,4 @@
-//! `remote`: code that never runs, and compiles only if the definition mirrors the remote type.
+//! `remote`: code that never runs, and compiles only if the definition matches the remote type.
 
 use super::{Host, variants};
 use crate::ast::{Body, Field, Input, Variant};
@@ -85,7 +85,7 @@ fn enum_proof(variants: &[Variant], host: &Host) -> TokenStream {
 fn same_type(field: &Field, pointer: TokenStream, host: &Host) -> TokenStream {
     let ty = host.field_type(field.ty);
     let pointer = types::shown_at(pointer, field.ty.span());
-    quote_spanned!(Span::call_site().located_at(field.ty.span())=> __g::mirrors::<#ty, _>(#pointer);)
+    quote_spanned!(Span::call_site().located_at(field.ty.span())=> __g::same_type::<#ty, _>(#pointer);)
 }
 
 /// A `const` item is evaluated even by `cargo check`, but cannot name the generic parameters.

@@ -440,13 +440,13 @@ pub unsafe fn take<T>(slots: *const *mut u8, slot: usize) -> T {
     label = "should be `{Self}`",
     note = "copy the remote type's fields exactly; to describe a field's type too, add `#[device_copy(with = ...)]`"
 )]
-pub trait Mirrors<Declared> {}
+pub trait SameAs<Declared> {}
 
 #[diagnostic::do_not_recommend]
-impl<T> Mirrors<T> for T {}
+impl<T> SameAs<T> for T {}
 
 /// Compiles only if a remote type's field has the declared type.
-pub fn mirrors<Declared, Actual: Mirrors<Declared>>(_field: *mut Actual) {}
+pub fn same_type<Declared, Actual: SameAs<Declared>>(_field: *mut Actual) {}
 
 /// A value of any type, for code that is only there to be type-checked.
 pub fn never<T>() -> T {
