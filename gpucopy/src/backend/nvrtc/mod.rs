@@ -14,11 +14,15 @@ use library::{Nvrtc, Output, RawProgram};
 use std::ffi::{CStr, CString, c_char, c_int};
 use std::fmt::{self, Display, Formatter};
 use std::path::Path;
-use std::ptr;
+use std::{panic, ptr, thread};
 
 const INVALID_OPTION: c_int = 5;
 const COMPILATION: c_int = 6;
 const NO_BUILTINS: c_int = 7;
+
+/// NVRTC recurses as deeply as the source nests: 1,000 brackets overflow the 2 MiB of a Rust thread.
+/// Only the pages that it touches cost memory.
+const STACK_BYTES: usize = 256 << 20;
 
 /// A version of CUDA: major and minor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,7 +49,17 @@ pub(crate) fn compile(program: &Program<'_>, target: Target) -> Result<Image> {
     let installed = nvrtc.includes.iter().chain([&nvrtc.path]).map(|path| stamp(path));
     let key = Key::new(&format!("NVRTC {}", nvrtc.version)).with(installed).with(&options);
     let key = key.with_headers(standard::SHARED).with_headers(standard::NVRTC_ONLY);
-    cache::program(key, program, &settings, || build(nvrtc, program, &options))
+    cache::program(key, program, &settings, || on_a_large_stack(|| build(nvrtc, program, &options)))
+}
+
+fn on_a_large_stack(build: impl Fn() -> Result<Image> + Sync) -> Result<Image> {
+    thread::scope(|scope| {
+        match thread::Builder::new().name("gpucopy-nvrtc".into()).stack_size(STACK_BYTES).spawn_scoped(scope, &build) {
+            Ok(compiler) => compiler.join().unwrap_or_else(|payload| panic::resume_unwind(payload)),
+            // Most sources need little.
+            Err(_) => build(),
+        }
+    })
 }
 
 fn stamp(path: &Path) -> String {
@@ -79,6 +93,12 @@ fn options(nvrtc: &Nvrtc, settings: &Settings, target: Target) -> Result<Vec<Str
     }
     if nvrtc.version >= Version(11, 5) && !cfg!(windows) && !user_gave(&["-device-int128", "--device-int128"]) {
         options.push("--device-int128".into());
+    }
+    // NVRTC would raise the whole process's limit, which helps the main thread alone. Child processes
+    // inherit it, and compilations that overlap can leave it raised.
+    let sets_limit = user_gave(&["-modify-stack-limit", "--modify-stack-limit"]);
+    if nvrtc.version >= Version(11, 5) && cfg!(target_os = "linux") && !sets_limit {
+        options.push("--modify-stack-limit=false".into());
     }
     options.extend(settings.folders.iter().chain(&nvrtc.includes).map(|folder| format!("-I{}", folder.display())));
     // The emulator cannot do without these, so sources that pass there may count on them.
@@ -126,9 +146,7 @@ impl Compilation<'_> {
     }
 
     fn failure(&self, code: c_int) -> Result<()> {
-        if ![INVALID_OPTION, COMPILATION, NO_BUILTINS].contains(&code) {
-            return check(self.nvrtc, "nvrtcCompileProgram", code);
-        }
+        let Err(cause) = check(self.nvrtc, "nvrtcCompileProgram", code) else { return Ok(()) };
         let log = String::from_utf8_lossy(&self.output(&self.nvrtc.log)?).trim_end_matches(['\0', '\n']).to_owned();
         Err(match code {
             INVALID_OPTION => Error::Compile { message: "NVRTC refuses an option".into(), log },
@@ -138,12 +156,13 @@ impl Compilation<'_> {
                     self.nvrtc.path.display()
                 ),
             },
-            _ if self.nvrtc.includes.is_empty() && log.contains("open source file \"cuda") => {
+            COMPILATION if self.nvrtc.includes.is_empty() && log.contains("open source file \"cuda") => {
                 let message =
                     "the source does not compile; for the toolkit's headers, set CUDA_HOME to a toolkit".into();
                 Error::Compile { message, log }
             }
-            _ => Error::Compile { message: "the source does not compile".into(), log },
+            COMPILATION => Error::Compile { message: "the source does not compile".into(), log },
+            _ => Error::Compile { message: format!("{cause}; try fewer options, or another version of NVRTC"), log },
         })
     }
 }
@@ -190,6 +209,12 @@ fn build(nvrtc: &Nvrtc, program: &Program<'_>, options: &[String]) -> Result<Ima
         }
         // There is no CUBIN for a `compute_` architecture.
         let cubin = compilation.output(&nvrtc.cubin)?;
-        Ok(Image { code: if cubin.is_empty() { compilation.output(&nvrtc.ptx)? } else { cubin }, symbols })
+        let code = if cubin.is_empty() { compilation.output(&nvrtc.ptx)? } else { cubin };
+        if matches!(code[..], [] | [0]) {
+            let message =
+                "with these options NVRTC makes no code that a driver loads; leave out `-dlto` and `-optix-ir`";
+            return Err(Error::Compile { message: message.into(), log: String::new() });
+        }
+        Ok(Image { code, symbols })
     }
 }

@@ -69,9 +69,20 @@ fn each_failure_names_its_cause() {
         |architecture, source, options| compile_for(architecture, source, &[], &options).unwrap_err().to_string();
     assert!(error(80, "\nint f() { return nope; }", CompileOptions::new()).contains("source.cu(2): error"));
     assert!(error(80, "", CompileOptions::new().option("--nope")).starts_with("NVRTC refuses an option"));
+    assert!(error(80, "", CompileOptions::new().option("-dlto")).contains("leave out `-dlto`"));
     assert!(error(20, "", CompileOptions::new()).contains("no longer compiles for this card"));
     let too_old = Nvrtc::find(&search::candidates(), Version(10, 2)).err().unwrap().to_string();
     assert!(too_old.starts_with("the driver, which is for CUDA 10.2, is too old"), "{too_old}");
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn a_deeply_nested_source_compiles_from_a_thread_with_a_small_stack() {
+    // The time keeps the cache from answering.
+    let (open, close, now) = ("(".repeat(3000), ")".repeat(3000), std::time::SystemTime::now());
+    let source = format!("__global__ void k(int* p) {{ *p = {open}1{close}; }} // {now:?}");
+    let compile = move || compile_for(80, &source, &["k"], &CompileOptions::new()).unwrap().symbols;
+    assert_eq!(thread::Builder::new().stack_size(256 << 10).spawn(compile).unwrap().join().unwrap(), ["_Z1kPi"]);
 }
 
 #[test]
