@@ -1,6 +1,6 @@
 // A stand-in for libcuda with two cards. It copies and runs nothing, but keeps each thread's stack of
 // contexts as the real one does, and refuses a call with the wrong one current.
-// INIT_CODE and WAIT_CODE in the environment are what cuInit and cuStreamSynchronize return.
+// The environment's variables that end in _CODE are what calls return.
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -19,7 +19,7 @@ int cuGetErrorString(int, const char** text) { return *text = "words", 0; }
 int cuDeviceGetCount(int* count) { return *count = 2, 0; }
 int cuDeviceGet(int* card, int index) { return *card = index, 0; }
 int cuDeviceGetName(char* name, int size, int) { return snprintf(name, size, "Stand-in"), 0; }
-int cuDeviceGetAttribute(int* value, int, int) { return *value = 8, 0; }
+int cuDeviceGetAttribute(int* value, int which, int) { return *value = which == 100 ? code("HOST_PAGE_TABLES") : 8, 0; }
 int cuDeviceTotalMem_v2(size_t* bytes, int) { return *bytes = 1000, 0; }
 int cuDevicePrimaryCtxRetain(size_t* context, int card) { return printf("retain %d\n", card), *context = 100 + card, 0; }
 int cuDevicePrimaryCtxRelease_v2(int card) { return printf("release %d\n", card), 0; }
@@ -27,18 +27,25 @@ int cuCtxGetCurrent(size_t* context) { return *context = current(), 0; }
 int cuCtxSetCurrent(size_t context) { return printf("set %zu\n", context), depth += !depth, contexts[depth - 1] = context, 0; }
 int cuCtxPushCurrent_v2(size_t context) { return contexts[depth++] = context, 0; }
 int cuCtxPopCurrent_v2(size_t* context) { return *context = contexts[--depth], 0; }
-int cuMemAlloc_v2() { return 2; }
+int cuMemAlloc_v2(size_t* address, size_t) { return *address = 256, code("ALLOCATE_CODE"); }
+int cuMemFree_v2(size_t) { return 0; }
+int cuMemcpyHtoDAsync_v2() { return fputs("copy ", stderr), 0; }
 int cuMemGetInfo_v2(size_t* free, size_t* total) { return *free = 3, *total = 1000, 0; }
 int cuStreamCreate(size_t* stream, unsigned) { return *stream = current(), owned_by_current(*stream); }
 int cuStreamDestroy_v2(size_t stream) { return owned_by_current(stream); }
-int cuStreamSynchronize(size_t stream) { return code("WAIT_CODE") + owned_by_current(stream); }
+int cuStreamSynchronize(size_t stream) { return fputs("wait ", stderr), code("WAIT_CODE") + owned_by_current(stream); }
+int cuModuleLoadDataEx(size_t* module, void*, unsigned, int* options, void** values) {
+    if (options[0] == 5 && options[1] == 6) snprintf((char*)values[0], (size_t)values[1], "the log");
+    return *module = 1, code("LOAD_CODE");
+}
+int cuModuleGetGlobal_v2() { return code("LOOK_UP_CODE"); }
 
 #define UNSUPPORTED(name) int name() { return 801; }
 UNSUPPORTED(cuCtxGetDevice) UNSUPPORTED(cuCtxSynchronize) UNSUPPORTED(cuDevicePrimaryCtxGetState) UNSUPPORTED(cuStreamGetCtx)
-UNSUPPORTED(cuMemFree_v2) UNSUPPORTED(cuMemHostAlloc) UNSUPPORTED(cuMemFreeHost) UNSUPPORTED(cuPointerGetAttributes)
-UNSUPPORTED(cuMemcpyHtoDAsync_v2) UNSUPPORTED(cuMemcpyDtoHAsync_v2) UNSUPPORTED(cuMemcpyDtoDAsync_v2)
+UNSUPPORTED(cuMemHostAlloc) UNSUPPORTED(cuMemFreeHost) UNSUPPORTED(cuPointerGetAttributes)
+UNSUPPORTED(cuMemcpyDtoHAsync_v2) UNSUPPORTED(cuMemcpyDtoDAsync_v2)
 UNSUPPORTED(cuMemsetD8Async) UNSUPPORTED(cuStreamQuery) UNSUPPORTED(cuStreamWaitEvent) UNSUPPORTED(cuEventCreate)
 UNSUPPORTED(cuEventDestroy_v2) UNSUPPORTED(cuEventRecord) UNSUPPORTED(cuEventSynchronize) UNSUPPORTED(cuEventQuery)
-UNSUPPORTED(cuEventElapsedTime) UNSUPPORTED(cuModuleLoadDataEx) UNSUPPORTED(cuModuleUnload) UNSUPPORTED(cuModuleGetFunction)
-UNSUPPORTED(cuModuleGetGlobal_v2) UNSUPPORTED(cuFuncGetAttribute) UNSUPPORTED(cuFuncSetAttribute) UNSUPPORTED(cuLaunchKernel)
+UNSUPPORTED(cuEventElapsedTime) UNSUPPORTED(cuModuleUnload) UNSUPPORTED(cuModuleGetFunction)
+UNSUPPORTED(cuFuncGetAttribute) UNSUPPORTED(cuFuncSetAttribute) UNSUPPORTED(cuLaunchKernel)
 }

@@ -82,6 +82,42 @@ fn out_of_memory_gives_the_bytes_that_the_driver_has_free() {
     if child::is_child() {
         return println!("{}", Gpu::cuda(0).unwrap().upload(&1u32).err().unwrap());
     }
-    let [text] = with_stand_in([&[]]);
+    let [text] = with_stand_in([&[("ALLOCATE_CODE", "2")]]);
     assert!(text.contains("bytes were asked for and 3 are free"), "{text}");
+}
+
+#[cfg(feature = "cudarc")]
+#[test]
+fn a_copy_from_the_stack_is_waited_for_only_on_a_card_that_could_read_it_later() {
+    if child::is_child() {
+        let _value = Gpu::cuda(0).unwrap().stream().unwrap().upload(&1u32).unwrap();
+        return eprint!("returned ");
+    }
+    let [staged, direct] = with_stand_in([&[], &[("HOST_PAGE_TABLES", "1")]]);
+    assert!(staged.contains("copy returned") && direct.contains("copy wait returned"), "{staged}\n{direct}");
+}
+
+#[cfg(feature = "cudarc")]
+#[test]
+fn code_that_the_driver_refuses_gets_its_remedy_and_its_log_whenever_that_shows() {
+    gpucopy::kernels! {
+        struct Idle {
+            fn idle();
+        }
+    }
+    if child::is_child() {
+        // The variable is the first thing that `load` looks up.
+        let ptx = ".version 7.0\n.target sm_75\n.global .u64 gpucopy_rust_version;\n.entry idle() { ret; }\n";
+        return println!("{}", Idle::load(&Gpu::cuda(0).unwrap(), ptx.as_bytes()).unwrap_err());
+    }
+    let cases: [(&[_], _); 5] = [
+        (&[("LOAD_CODE", "218")], "with CUDA 12.4 or earlier\nthe log"),
+        (&[("LOAD_CODE", "221")], "install its `libnvidia-ptxjitcompiler`"),
+        (&[("LOAD_CODE", "223")], "unset CUDA_DISABLE_PTX_JIT"),
+        (&[("LOAD_CODE", "2")], "call `Gpu::trim`, or see what else `nvidia-smi` shows on the card\nthe log"),
+        (&[("LOOK_UP_CODE", "209")], "it has no code for Stand-in"),
+    ];
+    for (text, (environment, expected)) in with_stand_in(cases.map(|case| case.0)).iter().zip(cases) {
+        assert!(text.contains(expected), "{environment:?}: {text}");
+    }
 }

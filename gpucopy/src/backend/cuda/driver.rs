@@ -51,6 +51,20 @@ fn unavailable(cause: &str, remedy: &str) -> Error {
     Error::Unavailable { message: format!("{cause}; {remedy}, or set GPUCOPY_DEVICE=emulated to run on the CPU") }
 }
 
+/// For the codes that leave the context usable, and that a correct program can get.
+fn remedy(code: Code) -> Option<&'static str> {
+    Some(match code {
+        OUT_OF_MEMORY => "drop values and call `Gpu::trim`, or see what else `nvidia-smi` shows on the card",
+        4 => "drop every `Gpu`, and end the threads that use one, before the process exits",
+        46 => "another process may have the card to itself, so check its compute mode in `nvidia-smi`",
+        214 | 220 => "check the card with `nvidia-smi`",
+        701 => "use smaller blocks, or fewer parameters",
+        709 => "do not destroy or reset a context while a `Gpu` uses it",
+        900..=908 => "gpucopy cannot be captured in a graph, so use it before or after the capture",
+        _ => return None,
+    })
+}
+
 impl Driver {
     /// A driver that has at least one card.
     pub(super) fn get() -> Result<&'static Self, Failure> {
@@ -115,12 +129,15 @@ impl Driver {
     fn error(&self, call: &'static str, code: Code) -> Error {
         let message = self.describe(code);
         if !STICKY.contains(&code) {
+            let message = remedy(code).map_or_else(|| message.clone(), |remedy| format!("{message}; {remedy}"));
             return Error::Driver { call, code, message };
         }
         let remedy = match code {
             702 => "split the work over several launches, or use a GPU that drives no display",
             710 => "the assertion is on standard error",
             700 | 714..=719 => "GPUCOPY_CHECK=1 or compute-sanitizer can find the fault",
+            721 => "free the kernel's tensor memory before it ends",
+            810 => "see the log of the MPS server",
             _ => "check the card with `nvidia-smi`",
         };
         Error::ContextLost {
@@ -165,6 +182,7 @@ mod attribute {
     pub const MAJOR: i32 = 75;
     pub const MINOR: i32 = 76;
     pub const SHARED_BYTES_ON_REQUEST: i32 = 97;
+    pub const USES_HOST_PAGE_TABLES: i32 = 100;
 }
 
 impl Card {
@@ -190,6 +208,11 @@ impl Card {
     /// As in 90, for `sm_90`.
     pub(super) fn architecture(self) -> Result<u32> {
         Ok(self.attribute(attribute::MAJOR)? * 10 + self.attribute(attribute::MINOR)?)
+    }
+
+    /// Whether its hardware reaches ordinary host memory, as on Grace Hopper.
+    pub(super) fn uses_host_page_tables(self) -> Result<bool> {
+        Ok(self.attribute(attribute::USES_HOST_PAGE_TABLES)? != 0)
     }
 
     pub(super) fn limits(self) -> Result<Limits> {

@@ -41,6 +41,9 @@ pub(crate) struct Cuda {
     context: Context,
     properties: Properties,
     target: nvrtc::Target,
+    /// Whether a copy from ordinary memory must go through the driver's own pinned memory, and so has
+    /// been read when its call returns. The driver promises that of no other queued copy.
+    stages_ordinary_memory: bool,
 }
 
 impl Cuda {
@@ -79,7 +82,7 @@ impl Cuda {
         let properties =
             Properties { name: card.name()?, context: ContextId::Cuda(context.raw), limits: card.limits()? };
         let target = nvrtc::Target { architecture: card.architecture()?, driver: card.driver.version };
-        Ok(Self { context, properties, target })
+        Ok(Self { context, properties, target, stages_ordinary_memory: !card.uses_host_page_tables()? })
     }
 
     fn check(&self, call: &'static str, code: Code) -> Result<()> {
@@ -202,18 +205,18 @@ impl Backend for Cuda {
     }
 
     unsafe fn write(&self, stream: RawStream, to: DeviceAddress, from: &[u8]) -> Result<()> {
-        // The driver has taken its own copy of ordinary memory when it returns, but reads pinned
-        // memory later. The stack is ordinary.
+        // The stack is ordinary memory, which `from` may not be.
         let mut copy = [MaybeUninit::<u8>::uninit(); SMALL_WRITE];
-        // SAFETY: the stream is live; `copy` has room; and the source is ordinary, or is waited for.
+        // SAFETY: the stream is live; `copy` has room; and the source is staged, or is waited for.
         unsafe {
-            if from.len() <= SMALL_WRITE {
+            if self.stages_ordinary_memory && from.len() <= SMALL_WRITE {
                 copy.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(from.as_ptr(), from.len());
                 return self.upload(stream, to, copy.as_ptr().cast(), from.len());
             }
-            let is_ordinary = self.classify(from.as_ptr()).is_ok_and(|(kind, _)| kind == MEMORY_UNKNOWN);
+            let is_staged = self.stages_ordinary_memory
+                && self.classify(from.as_ptr()).is_ok_and(|(kind, _)| kind == MEMORY_UNKNOWN);
             self.upload(stream, to, from.as_ptr(), from.len())?;
-            if is_ordinary { Ok(()) } else { self.wait_for_stream(stream) }
+            if is_staged { Ok(()) } else { self.wait_for_stream(stream) }
         }
     }
 

@@ -20,7 +20,9 @@ const USUAL_SHARED_BYTES: usize = 48 << 10;
 const INVALID_IMAGE: Code = 200;
 const NO_BINARY_FOR_GPU: Code = 209;
 const INVALID_PTX: Code = 218;
+const NO_JIT_COMPILER: Code = 221;
 const UNSUPPORTED_PTX_VERSION: Code = 222;
+const JIT_DISABLED: Code = 223;
 const INVALID_SOURCE: Code = 300;
 
 impl Cuda {
@@ -39,10 +41,17 @@ impl Cuda {
             (driver.load)(&mut module, words.as_ptr().cast(), 2, options.as_mut_ptr(), values.as_mut_ptr())
         });
         let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-        match self.refusal(status) {
-            Some(cause) => Err(Error::Load { message: format!("{cause}\n{log}").trim_end().into() }),
-            None => self.check("cuModuleLoadDataEx", status).map(|()| module),
-        }
+        let with_log = |message| format!("{message}\n{log}").trim_end().to_owned();
+        self.check_loading("cuModuleLoadDataEx", status).map(|()| module).map_err(|error| match error {
+            Error::Load { message } => Error::Load { message: with_log(message) },
+            Error::Driver { call, code, message } => Error::Driver { call, code, message: with_log(message) },
+            lost => lost,
+        })
+    }
+
+    /// A driver that loads lazily may find only at a look-up that the code will not do.
+    fn check_loading(&self, call: &'static str, code: Code) -> Result<()> {
+        self.refusal(code).map_or_else(|| self.check(call, code), |message| Err(Error::Load { message }))
     }
 
     fn refusal(&self, code: Code) -> Option<String> {
@@ -54,6 +63,14 @@ impl Cuda {
             UNSUPPORTED_PTX_VERSION => format!(
                 "the driver, which is for CUDA {driver}, is too old for its PTX; update the driver, or compile with \
                  an nvcc or NVRTC of CUDA {driver} or earlier"
+            ),
+            NO_JIT_COMPILER => format!(
+                "the driver lacks its compiler for PTX; install its `libnvidia-ptxjitcompiler`, or build a CUBIN with \
+                 `-arch=sm_{architecture}`"
+            ),
+            JIT_DISABLED => format!(
+                "the driver may not compile PTX; unset CUDA_DISABLE_PTX_JIT and CUDA_DISABLE_JIT, or build a CUBIN \
+                 with `-arch=sm_{architecture}`"
             ),
             INVALID_IMAGE | INVALID_PTX | INVALID_SOURCE => format!(
                 "the driver refuses it: {}; build it for `sm_{architecture}` with CUDA {driver} or earlier",
@@ -75,12 +92,13 @@ impl Cuda {
         };
         let mut count = 0;
         // SAFETY: the module is loaded, and it writes one integer.
-        self.context.call("cuModuleGetFunctionCount", |_| unsafe { count_of(&mut count, module) })?;
+        let code = self.context.code(|_| unsafe { count_of(&mut count, module) });
+        self.check_loading("cuModuleGetFunctionCount", code)?;
         let mut functions = vec![RawFunction(0); count as usize];
         if count > 0 {
             // SAFETY: there is room for `count` handles.
             let code = self.context.code(|_| unsafe { list(functions.as_mut_ptr(), count, module) });
-            self.check("cuModuleEnumerateFunctions", code)?;
+            self.check_loading("cuModuleEnumerateFunctions", code)?;
         }
         let symbol = |function| {
             let mut name = c"".as_ptr();
@@ -103,9 +121,7 @@ impl Cuda {
         if code == NOT_FOUND {
             return Ok(None);
         }
-        // A driver that loads lazily finds only now that the code will not do.
-        self.refusal(code)
-            .map_or_else(|| self.check("cuModuleGetFunction", code), |message| Err(Error::Load { message }))?;
+        self.check_loading("cuModuleGetFunction", code)?;
         let attribute = |attribute| {
             let mut value = 0;
             // SAFETY: the function is of a loaded module, and it writes one integer.
@@ -125,7 +141,7 @@ impl Cuda {
         match self.context.code(|driver| unsafe { (driver.global)(&mut address, &mut bytes, module, symbol.as_ptr()) })
         {
             NOT_FOUND => Ok(None),
-            code => self.check("cuModuleGetGlobal", code).map(|()| Some((address, bytes))),
+            code => self.check_loading("cuModuleGetGlobal", code).map(|()| Some((address, bytes))),
         }
     }
 
