@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::plan::{Plan, Program};
-use crate::walk::Crew;
+use crate::walk::{BATCH, Crew};
 use foldhash::HashMap;
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -21,8 +21,7 @@ pub(crate) trait Source: Sync {
     /// `to` must be writable for `len` bytes, which nothing else uses.
     unsafe fn copy_direct(&self, address: usize, to: *mut u8, len: usize) -> Result<bool>;
 
-    /// The host addresses of mirrored bytes that may still be on their way. They are all in plain zones,
-    /// which the check does not read, and they arrive in order.
+    /// The host addresses of mirrored bytes that may still be on their way. They arrive in order.
     fn late(&self) -> Range<usize>;
 
     /// Waits until this byte of a mirror is not late.
@@ -84,6 +83,11 @@ impl<'a> Memory<'a> {
     /// each byte from when the source no longer says that it is late.
     pub unsafe fn new(regions: &'a [Region], source: &'a dyn Source, crew: &'a Crew) -> Self {
         Memory { regions, source, crew, fetched: Mutex::default(), failure: Mutex::new(None) }
+    }
+
+    /// Waits until nothing is late.
+    pub(super) fn wait_for_all(&self) -> Result<()> {
+        self.source.late().last().map_or(Ok(()), |last| self.source.wait_for(std::ptr::without_provenance(last)))
     }
 
     /// The heaps that are worth a bit for every 16 bytes.
@@ -195,7 +199,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// A copy of a block's bytes; or null for plain ones that are still on the device.
+    /// A copy of a block's bytes, which may be late; or null for plain ones that are still on the device.
     #[inline(always)]
     pub fn bytes(&mut self, plan: &Plan, address: usize, len: usize) -> Result<*const u8, Miss> {
         let memory = self.memory;
@@ -209,7 +213,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Waits for the copy of a plain block. If the driver fails, that is noted, and the copy cannot be read.
+    /// Waits for the copy of a block, or of a part of one. If the driver fails, that is noted, and the copy cannot be read.
     #[inline(always)]
     pub fn has_arrived(&mut self, bytes: *const u8, len: usize) -> bool {
         let last = bytes.wrapping_add(len).wrapping_sub(1);
@@ -223,8 +227,11 @@ impl<'a> Reader<'a> {
         waited.is_ok()
     }
 
-    pub fn is_early(&self) -> bool {
-        !self.late.is_empty()
+    /// While bytes are on their way, how many elements of a long array one thread should take. Threads
+    /// that took it by halves would mostly wait.
+    pub fn share_of(&self, count: usize) -> Option<usize> {
+        let share = (count / 32 / BATCH).max(8) * BATCH;
+        (!self.late.is_empty() && count > 2 * share).then_some(share)
     }
 
     /// How many bytes of a region's mirror are known to be there.

@@ -13,6 +13,8 @@ const DEFAULT_LIMIT: usize = 256 << 20;
 const SMALLEST: usize = 4 << 10;
 /// One being filled, one on the link, and one queued behind it. More would only cost pinning.
 const BUFFERS_PER_THREAD: usize = 3;
+/// The copy of the buffer that is this far from the newest has most likely ended.
+const RECENT: usize = 3;
 
 /// Pinned memory, and the event that follows its last copy.
 struct Buffer {
@@ -21,6 +23,8 @@ struct Buffer {
     event: Option<RawEvent>,
     /// Where the event was recorded, if nobody has seen it happen.
     busy: Option<RawStream>,
+    /// Those that follow the pieces of a download.
+    marks: Vec<RawEvent>,
 }
 
 impl Buffer {
@@ -73,7 +77,7 @@ impl Drop for Buffer {
     fn drop(&mut self) {
         let context = self.context.clone();
         context.release(|_| self.wait());
-        if let Some(event) = self.event {
+        for &event in self.event.iter().chain(&self.marks) {
             // SAFETY: only this buffer had the event.
             context.release(|backend| unsafe { backend.destroy_event(event) });
         }
@@ -120,6 +124,12 @@ impl State {
             return Ok(None);
         };
         let may_grow = has_room && list.len() + self.short_loans < enough;
+        // Going round only as many as the link needs keeps them in the processor's cache.
+        if let Some(recent) = list.len().checked_sub(RECENT).filter(|recent| *recent > 0)
+            && list[recent].is_done()?
+        {
+            return Ok(list.remove(recent));
+        }
         Ok(if may_grow && !list[0].is_done()? { None } else { list.pop_front() })
     }
 
@@ -265,7 +275,8 @@ impl Staging {
         let mut chunk = Chunk { pool: self.0.clone(), term, len, size, buffer };
         if chunk.buffer.is_none() {
             let memory = Mapped::new(&self.0.context, size)?;
-            chunk.buffer = Some(Buffer { memory, context: self.0.context.clone(), event: None, busy: None });
+            chunk.buffer =
+                Some(Buffer { memory, context: self.0.context.clone(), event: None, busy: None, marks: Vec::new() });
         }
         chunk.wait()?;
         Ok(chunk)
@@ -317,6 +328,44 @@ impl Chunk {
     pub(crate) fn download(&mut self, range: Range<usize>, from: DeviceAddress, stream: &Stream) -> Result<()> {
         // SAFETY: `queue` gives bytes of this chunk, which is not freed or lent again before the copy ends.
         self.queue(range, stream, |to, bytes| unsafe { stream.copy_to_pinned(to, from, bytes) })
+    }
+
+    /// Queues copies that fill the chunk from its start, each of an address and a length. The stream
+    /// must be one of the chunk's own `Gpu`.
+    pub(crate) fn download_pieces(
+        &mut self,
+        pieces: impl IntoIterator<Item = (DeviceAddress, usize)>,
+        stream: &Stream,
+    ) -> Result<()> {
+        let context = &stream.queue.context;
+        assert!(context.same(&self.pool.context));
+        let mut marks = self.buffer.as_mut().map_or_else(Vec::new, |buffer| std::mem::take(&mut buffer.marks));
+        let (mut queued, mut offset) = (Ok(()), 0);
+        // A failure is held back until the event is behind the copies that went before it.
+        let covered = self.queue(0..self.len, stream, |start, room| {
+            queued = pieces.into_iter().enumerate().try_for_each(|(index, (from, len))| {
+                assert!(len <= room - offset, "the pieces are larger than a chunk of {room} bytes");
+                if index == marks.len() {
+                    marks.push(context.call(|backend| backend.create_event(false))?);
+                }
+                // SAFETY: these are bytes of this chunk, which is not freed or lent again before the copy ends.
+                unsafe { stream.copy_to_pinned(start.add(offset), from, len)? };
+                offset += len;
+                // SAFETY: the stream and the event are live, and of one context.
+                context.call(|backend| unsafe { backend.record(marks[index], stream.queue.raw) })
+            });
+            Ok(())
+        });
+        self.buffer.iter_mut().for_each(|buffer| buffer.marks = std::mem::take(&mut marks));
+        covered.and(queued)
+    }
+
+    /// Waits for one of the pieces that were last queued, and those before it.
+    pub(crate) fn wait_for_piece(&self, index: usize) -> Result<()> {
+        // SAFETY: the buffer owns the event.
+        self.buffer.iter().try_for_each(|buffer| {
+            buffer.context.force(|backend| unsafe { backend.wait_for_event(buffer.marks[index]) })
+        })
     }
 
     /// Waits for this chunk's own copies.

@@ -48,11 +48,7 @@ pub(crate) struct Image {
 
 impl Image {
     pub(super) fn new(program: &'static Program, measured: Measured, anchors: usize, guard: usize) -> Self {
-        let Measured { mut tasks, larges, seeds } = measured;
-        // Threads finish in any order, and neighbours in an array should be neighbours on the device.
-        tasks.sort_by_cached_key(|task| {
-            task.parts.first().map(|part| (part.anchor, part.piece.map(|piece| piece.first)))
-        });
+        let Measured { tasks, larges, seeds } = measured;
         let spans = || larges.iter().map(|large| &large.span).chain(tasks.iter().flat_map(|task| &task.spans));
 
         let mut lens = SmallVec::<[usize; 8]>::from_elem(0, program.plans.len());

@@ -13,8 +13,8 @@ use smallvec::SmallVec;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// The `full` of a worker's first task. A task that has a quarter of its own starts nothing new.
-const FIRST: usize = 64 << 10;
+/// The `full` of a worker's first task. A task that has half of its own starts nothing new.
+const FIRST: usize = 128 << 10;
 /// Asking the driver whether an array is pinned costs as much as staging a smaller one.
 const WORTH_ASKING: usize = 1 << 20;
 /// The anchor of the root.
@@ -191,11 +191,13 @@ pub(super) struct Cutter<P> {
     pub work: Vec<Part>,
     /// The bytes of its tasks.
     done: usize,
+    /// What other workers have measured.
+    others: Vec<Measured>,
 }
 
 impl<'a, P: Pass + AsMut<Measure<'a>>> Cutter<P> {
     pub fn new(walker: Walker<P>) -> Self {
-        Cutter { walker, work: Vec::new(), done: 0 }
+        Cutter { walker, work: Vec::new(), done: 0, others: Vec::new() }
     }
 
     /// Makes the first task.
@@ -227,9 +229,9 @@ impl<'a, P: Pass + AsMut<Measure<'a>>> Cutter<P> {
     /// Makes one task.
     pub fn cut(&mut self) -> Walked {
         // Tasks are short beside all that the worker has done, so that threads can share them evenly.
-        let full = (self.done / 4).clamp(FIRST, FULL);
+        let full = (self.done / 2).clamp(FIRST, FULL);
         (self.walker.used, self.walker.full, self.walker.pass.as_mut().task.full) = (0, full, full);
-        while self.walker.used < full / 4 {
+        while self.walker.used < full / 2 {
             let later = &mut self.walker.pass.as_mut().later;
             let mut later = later.drain(..);
             let next = later.next();
@@ -273,7 +275,7 @@ impl<'a, P: Pass + AsMut<Measure<'a>>> Cutter<P> {
             self.walker.anchor = part.anchor;
             let offset = std::ptr::without_provenance_mut(piece.first * plan.stride);
             // SAFETY: as above.
-            unsafe { self.walker.piece(&part.block, piece.first, offset, self.walker.full / 4)? }
+            unsafe { self.walker.piece(&part.block, piece.first, offset, self.walker.full / 2)? }
         };
         Ok(part.split(len))
     }
@@ -304,6 +306,11 @@ impl Worker for Cutter<Measure<'_>> {
         Cutter::new(Walker::new(program, Measure::new(program, options, anchors), options.guard))
     }
 
+    fn absorb(&mut self, mut other: Self) {
+        self.others.append(&mut other.others);
+        self.others.push(other.walker.pass.measured);
+    }
+
     fn step(&mut self) -> Walked {
         self.cut()
     }
@@ -318,10 +325,13 @@ pub(super) unsafe fn quickly(root: Root, options: &Options) -> Walked<Image> {
     // SAFETY: the caller's promise.
     unsafe { cutter.start(root)? };
     let crew = Crew::default();
-    let others = share(&mut cutter, (!program.one_thread).then_some(&crew))?;
+    share(&mut cutter, (!program.one_thread).then_some(&crew))?;
     let mut measured = cutter.walker.pass.measured;
-    for other in others {
-        let Measured { tasks, larges, seeds } = other.walker.pass.measured;
+    // Threads finish in any order, and neighbours in an array should be neighbours on the device.
+    let start = |part: &Part| (part.anchor, part.piece.map(|piece| piece.first));
+    cutter.others.sort_by_cached_key(|other| other.tasks.first().and_then(|task| task.parts.first()).map(start));
+    measured.tasks.reserve(cutter.others.iter().map(|other| other.tasks.len()).sum());
+    for Measured { tasks, larges, seeds } in cutter.others {
         measured.tasks.extend(tasks);
         measured.larges.extend(larges);
         measured.seeds.extend(seeds);

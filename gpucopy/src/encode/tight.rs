@@ -44,11 +44,11 @@ impl<P: Pass> Walker<P> {
                         let offset = (end + mask) & !mask;
                         if P::WRITES {
                             assert!(offset + bytes <= limit, "the value changed while it was being uploaded");
-                            match offset - end {
-                                0 => {}
-                                // The row that follows such a gap overwrites the excess.
-                                ..16 if bytes >= 16 => span.add(end).write_bytes(0, 16),
-                                gap => span.add(end).write_bytes(0, gap),
+                            // Whether there is a gap is hard to predict. What follows it overwrites the excess.
+                            if offset - end <= 16 && end + 16 <= limit {
+                                span.add(end).write_bytes(0, 16)
+                            } else {
+                                span.add(end).write_bytes(0, offset - end)
                             }
                             let row = read_pointer(host, words.start);
                             read_ahead(row);

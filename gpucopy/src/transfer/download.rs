@@ -1,6 +1,6 @@
 //! Brings to the host the bytes that a download must check, and fetches the rest when it is asked.
 
-use super::fetch::{Fetcher, Mirror, Ranges, TINY, Trickle};
+use super::fetch::{Fetcher, Mirror, Ranges, TINY};
 use super::resident::{Resident, Segment, at};
 use super::upload::Trust;
 use crate::decode::{self, Failure, Memory, Origin, Region};
@@ -40,9 +40,7 @@ pub(super) struct Incoming {
     ahead: Ahead,
     pub zones: Mirror,
     pub heap: Option<Mirror>,
-    /// Queued behind `zones`.
-    plain: Option<Trickle>,
-    /// Follows the first copies, where more may be queued behind them.
+    /// Follows the work that came before, where waiting for the stream would wait for too much.
     event: Option<Event>,
 }
 
@@ -74,16 +72,20 @@ impl Incoming {
         let bytes: usize = all.iter().map(Range::len).sum();
         let fits = || bytes <= stream.gpu().staging().limit() / 2;
         let is_whole = bytes <= SMALL || converts || (ahead == Ahead::Everything && fits());
-        let zones = Mirror::new(if is_whole { all } else { ranges(&|zone| !zone.plan.is_unread()) }, &stream)?;
-        // Many short arrays are best fetched as one, while the check runs.
-        let fine = if is_whole || ahead == Ahead::Pointers || !fits() {
-            SmallVec::new()
-        } else {
-            ranges(&|zone| zone.plan.is_unread() && zone.is_fine)
-        };
-        let event = (ahead == Ahead::Everything || !fine.is_empty()).then(|| stream.record()).transpose()?;
-        let plain = if fine.is_empty() { None } else { Trickle::start(fine, &stream)? };
-        Ok(Incoming { stream, ahead, zones, plain, heap: None, event })
+        let is_awaited_apart = ahead == Ahead::Everything || bytes > WORTH_THREADS;
+        let event = is_awaited_apart.then(|| stream.record()).transpose()?;
+        let checked = if is_whole { all } else { ranges(&|zone| !zone.plan.is_unread()) };
+        let mut with_plain = None;
+        if !is_whole && ahead != Ahead::Pointers && fits() {
+            // Many short arrays are best fetched as one, while the check runs.
+            let mut both = checked.clone();
+            both.extend(ranges(&|zone| zone.plan.is_unread() && zone.is_fine));
+            if both.len() > checked.len() {
+                with_plain = Mirror::pinned(&both, &stream)?;
+            }
+        }
+        let zones = with_plain.map_or_else(|| Mirror::new(checked, &stream), Ok)?;
+        Ok(Incoming { stream, ahead, zones, heap: None, event })
     }
 
     /// Waits for the copies, reports what queued kernels did wrong, and lends the memory to `decode`.
@@ -101,13 +103,14 @@ impl Incoming {
             }
         };
         muster_for(&self.zones);
-        self.plain.iter().for_each(|plain| muster_for(&plain.mirror));
         match &self.event {
             Some(event) => event.wait()?,
             None if self.zones.waits_for_stream() => {}
             None => stream.wait()?,
         }
-        self.zones.complete(stream)?;
+        if !self.zones.is_in_pieces() {
+            self.zones.complete(stream)?;
+        }
 
         let mut regions: SmallVec<[Region; 4]> = resident.segments().flat_map(Segment::regions).collect();
         if !origin.program.root().leaf || self.ahead == Ahead::Nothing {
@@ -127,8 +130,7 @@ impl Incoming {
             }
         }
         regions.sort_unstable_by_key(|region| region.start);
-        let plain = self.plain.as_mut().map(|plain| &mut plain.mirror);
-        for (range, copy) in self.zones.copies().chain(self.heap.iter_mut().chain(plain).flat_map(Mirror::copies)) {
+        for (range, copy) in self.zones.copies().chain(self.heap.iter_mut().flat_map(Mirror::copies)) {
             let first = regions.partition_point(|region| region.start < range.start);
             for region in regions[first..].iter_mut().take_while(|region| region.end <= range.end) {
                 region.mirror = copy.wrapping_add(region.start - range.start);
@@ -145,7 +147,7 @@ impl Incoming {
             }));
             regions.sort_unstable_by_key(|region| region.start);
         }
-        let source = Fetcher::new(stream, self.plain.as_ref());
+        let source = Fetcher::new(stream, &self.zones);
         // SAFETY: the regions are sorted parts of different allocations. Their mirrors are complete, but for
         // the bytes that the source says are late.
         decode(&unsafe { Memory::new(&regions, &source, &crew) }).map_err(|failure| failure.into_error(name))
@@ -197,7 +199,7 @@ impl Download<'_> {
                 mirror.complete(&stream)?;
                 let copy = mirror.copies().next().map_or(std::ptr::null(), |(_, copy)| copy.cast_const());
                 let regions = [Region { start: range.start, end: range.end, plan: None, mirror: copy }];
-                let (source, crew) = (Fetcher::new(&stream, None), Crew::default());
+                let (source, crew) = (Fetcher::new(&stream, &mirror), Crew::default());
                 // SAFETY: one region, whose mirror is complete.
                 decode(&unsafe { Memory::new(&regions, &source, &crew) }).map_err(|failure| failure.into_error(name))
             }

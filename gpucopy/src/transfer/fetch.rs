@@ -2,24 +2,27 @@
 
 use super::resident::at;
 use crate::decode::Source;
-use crate::device::{Chunk, Event, Stream};
+use crate::device::{Chunk, Stream};
 use crate::error::Result;
 use crate::walk::Idle;
 use rayon::prelude::*;
 use smallvec::SmallVec;
-use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 pub(super) const TINY: usize = 1 << 10;
+/// The link stands still for some microseconds between two copies, so a piece is no smaller than this.
+const PIECE: usize = 3 << 20;
 
 pub(super) type Ranges = SmallVec<[Range<usize>; 2]>;
 
 #[expect(clippy::large_enum_variant, reason = "a small download allocates nothing")]
 enum Store {
     Pinned(Chunk),
+    /// It can be read piece by piece. With the host address of each, and of the end.
+    Pieces(Chunk, Vec<usize>),
     Tiny(SmallVec<[u8; TINY]>),
     Ordinary(Vec<u8>),
 }
@@ -39,15 +42,33 @@ impl Mirror {
         if bytes <= TINY && ranges.len() <= 1 {
             return Ok(Mirror { ranges, store: Store::Tiny(SmallVec::from_elem(0, bytes)), is_started: false });
         }
-        let Some(mut chunk) = stream.gpu().staging().try_take(bytes)? else {
-            return Ok(Mirror { ranges, store: Store::Ordinary(vec![0; bytes]), is_started: false });
+        let pinned = Self::pinned(&ranges, stream)?;
+        Ok(pinned.unwrap_or_else(|| Mirror { ranges, store: Store::Ordinary(vec![0; bytes]), is_started: false }))
+    }
+
+    /// Queues the copies in the order of the ranges, if the staging pool has room for them.
+    pub fn pinned(ranges: &Ranges, stream: &Stream) -> Result<Option<Self>> {
+        let bytes = ranges.iter().map(Range::len).sum();
+        let Some(mut chunk) = stream.gpu().staging().try_take(bytes)? else { return Ok(None) };
+        let store = if bytes > 2 * PIECE {
+            let most = PIECE.max(bytes / 16);
+            let cut = |range: &Range<usize>| {
+                let end = range.end;
+                range.clone().step_by(most).map(move |from| (at(from), most.min(end - from)))
+            };
+            chunk.download_pieces(ranges.iter().flat_map(cut), stream)?;
+            let mut bounds = vec![chunk.as_mut_ptr().addr()];
+            ranges.iter().flat_map(cut).for_each(|(_, len)| bounds.push(bounds[bounds.len() - 1] + len));
+            Store::Pieces(chunk, bounds)
+        } else {
+            let mut offset = 0;
+            for range in ranges {
+                chunk.download(offset..offset + range.len(), at(range.start), stream)?;
+                offset += range.len();
+            }
+            Store::Pinned(chunk)
         };
-        let mut offset = 0;
-        for range in &ranges {
-            chunk.download(offset..offset + range.len(), at(range.start), stream)?;
-            offset += range.len();
-        }
-        Ok(Mirror { ranges, store: Store::Pinned(chunk), is_started: true })
+        Ok(Some(Mirror { ranges: ranges.clone(), store, is_started: true }))
     }
 
     pub fn bytes(&self) -> usize {
@@ -59,10 +80,15 @@ impl Mirror {
         matches!(&self.store, Store::Tiny(bytes) if !bytes.is_empty() && !self.is_started)
     }
 
+    /// Whether a [`Fetcher`] can wait for a part of it.
+    pub fn is_in_pieces(&self) -> bool {
+        matches!(self.store, Store::Pieces(..))
+    }
+
     /// Waits for the bytes.
     pub fn complete(&mut self, stream: &Stream) -> Result<()> {
         match &mut self.store {
-            Store::Pinned(chunk) => chunk.wait()?,
+            Store::Pinned(chunk) | Store::Pieces(chunk, _) => chunk.wait()?,
             _ if self.is_started => {}
             Store::Tiny(bytes) => self.ranges.iter().try_for_each(|range| stream.read(at(range.start), bytes))?,
             Store::Ordinary(bytes) => {
@@ -79,7 +105,7 @@ impl Mirror {
     /// Each range, and its copy.
     pub fn copies(&mut self) -> impl Iterator<Item = (Range<usize>, *mut u8)> {
         let start = match &mut self.store {
-            Store::Pinned(chunk) => chunk.as_mut_ptr(),
+            Store::Pinned(chunk) | Store::Pieces(chunk, _) => chunk.as_mut_ptr(),
             Store::Tiny(bytes) => bytes.as_mut_ptr(),
             Store::Ordinary(bytes) => bytes.as_mut_ptr(),
         };
@@ -109,50 +135,24 @@ impl Stream {
     }
 }
 
-/// A mirror that can be read piece by piece, while the rest is on its way.
-pub(super) struct Trickle {
-    pub mirror: Mirror,
-    progress: Progress,
-}
-
-struct Progress {
-    /// The host address that it has arrived up to, and where it ends.
-    arrived: AtomicUsize,
-    end: usize,
-    /// Where each piece that nobody has waited for ends.
-    pieces: Mutex<VecDeque<(usize, Event)>>,
-}
-
-impl Trickle {
-    /// Queues the copies, if the staging pool has room for them.
-    pub fn start(ranges: Ranges, stream: &Stream) -> Result<Option<Self>> {
-        let bytes: usize = ranges.iter().map(Range::len).sum();
-        let Some(mut chunk) = stream.gpu().staging().try_take(bytes)? else { return Ok(None) };
-        // The link stands still for some microseconds between two pieces.
-        let (most, start) = ((bytes / 12).max(4 << 20), chunk.as_mut_ptr().addr());
-        let (mut pieces, mut offset) = (VecDeque::new(), 0);
-        for range in &ranges {
-            for from in range.clone().step_by(most) {
-                let end = offset + most.min(range.end - from);
-                chunk.download(offset..end, at(from), stream)?;
-                pieces.push_back((start + end, stream.record()?));
-                offset = end;
-            }
-        }
-        let progress = Progress { arrived: start.into(), end: start + bytes, pieces: pieces.into() };
-        Ok(Some(Trickle { mirror: Mirror { ranges, store: Store::Pinned(chunk), is_started: true }, progress }))
-    }
-}
-
 /// What `decode` sees of a device.
 pub(super) struct Fetcher<'a> {
     stream: &'a Stream,
-    progress: Option<&'a Progress>,
+    /// The one mirror that need not be complete.
+    arriving: Option<(&'a Chunk, &'a [usize])>,
+    /// How many of its pieces have been waited for.
+    arrived: AtomicUsize,
+    /// One thread asks the driver, and the others watch it.
+    asking: Mutex<()>,
 }
 
 impl<'a> Fetcher<'a> {
-    pub fn new(stream: &'a Stream, trickle: Option<&'a Trickle>) -> Self {
-        Fetcher { stream, progress: trickle.map(|trickle| &trickle.progress) }
+    pub fn new(stream: &'a Stream, mirror: &'a Mirror) -> Self {
+        let arriving = match &mirror.store {
+            Store::Pieces(chunk, bounds) => Some((chunk, &bounds[..])),
+            _ => None,
+        };
+        Fetcher { stream, arriving, arrived: 0.into(), asking: Mutex::new(()) }
     }
 }
 
@@ -162,23 +162,18 @@ impl Source for Fetcher<'_> {
     }
 
     fn late(&self) -> Range<usize> {
-        self.progress.map_or(0..0, |progress| progress.arrived.load(Acquire)..progress.end)
+        self.arriving.map_or(0..0, |(_, bounds)| bounds[self.arrived.load(Acquire)]..bounds[bounds.len() - 1])
     }
 
     fn wait_for(&self, last: *const u8) -> Result<()> {
-        let Some(progress) = self.progress else { return Ok(()) };
-        let mut idle = Idle::default();
-        while self.late().contains(&last.addr()) {
-            // One thread asks the driver, and the others watch it.
-            match progress.pieces.try_lock() {
-                Ok(mut pieces) => {
-                    if let Some((end, event)) = pieces.front().filter(|_| self.late().contains(&last.addr())) {
-                        event.wait()?;
-                        progress.arrived.store(*end, Release);
-                        pieces.pop_front();
-                    }
+        let (is_late, mut idle) = (|| self.late().contains(&last.addr()), Idle::default());
+        while let Some((chunk, _)) = self.arriving.filter(|_| is_late()) {
+            match self.asking.try_lock() {
+                Ok(_asking) if is_late() => {
+                    chunk.wait_for_piece(self.arrived.load(Acquire))?;
+                    self.arrived.fetch_add(1, Release);
                 }
-                Err(_) => idle.pause(),
+                _ => idle.pause(),
             }
         }
         Ok(())

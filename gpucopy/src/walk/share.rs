@@ -1,14 +1,14 @@
 //! Spreads a walk over threads, once it has proved long enough to be worth it.
 
-use super::crew::{Crew, Scope};
+use super::crew::{Crew, Idle, Scope};
 use super::{Stop, Walked};
-use crossbeam_deque::Injector;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 /// How long a worker goes on alone between two hand-overs: several times what one costs.
-const PAUSE: Duration = Duration::from_micros(15);
+const PAUSE: Duration = Duration::from_micros(25);
 
 /// One thread's part of a walk.
 pub(crate) trait Worker: Sized {
@@ -24,6 +24,8 @@ pub(crate) trait Worker: Sized {
     }
     /// A worker of the same walk, with nothing to do.
     fn fork(&self) -> Self;
+    /// Takes on the results of a worker that has ended.
+    fn absorb(&mut self, other: Self);
     /// Works for some tens of microseconds, or until nothing is left.
     fn step(&mut self) -> Walked;
 }
@@ -33,56 +35,48 @@ pub(crate) fn next_share(last: usize) -> usize {
     (last * 2).clamp(512, 4096)
 }
 
-/// Finishes the work that `first` has left, and returns the other workers that took part.
+/// Finishes the work that `first` has left, and has it absorb the other workers that took part.
 /// With no crew, it stays on this thread.
-pub(crate) fn share<W: Worker + Send>(first: &mut W, crew: Option<&Crew>) -> Walked<Vec<W>> {
+pub(crate) fn share<W: Worker + Send>(first: &mut W, crew: Option<&Crew>) -> Walked {
     while !first.work().is_empty() {
-        if let Some(crew) = crew
-            && crew.threads() > 1
-            && let Some(second) = give_away(first)
+        if let Some(crew) = crew.filter(|crew| crew.threads() > 1)
+            && let Some(gift) = surplus(first).or_else(|| spare(first))
         {
-            let team = Team {
-                threads: crew.threads(),
-                active: AtomicUsize::new(2),
-                started: AtomicUsize::new(2),
-                stopped: AtomicBool::new(false),
-                done: Injector::new(),
-            };
+            let (threads, done) = (crew.threads(), Mutex::new(first.fork()));
+            let team = Team { threads, active: 1.into(), started: 1.into(), stopped: false.into(), done };
             crew.scope(|scope| {
-                team.spawn(scope, second);
+                team.spawn(scope, first, gift);
                 team.run(scope, first);
             });
-            let done = std::iter::from_fn(|| team.done.steal().success()).collect();
-            return if team.stopped.into_inner() { Err(Stop) } else { Ok(done) };
+            first.absorb(team.done.into_inner().unwrap_or_else(PoisonError::into_inner));
+            return if team.stopped.into_inner() { Err(Stop) } else { Ok(()) };
         }
         first.step()?;
     }
-    Ok(Vec::new())
+    Ok(())
+}
+
+/// Work for another thread.
+struct Gift<Item> {
+    work: Vec<Item>,
+    /// It is the rest of an array that is taken in order, so most of it is to be passed on at once.
+    is_surplus: bool,
+}
+
+fn surplus<W: Worker>(worker: &mut W) -> Option<Gift<W::Item>> {
+    Some(Gift { work: vec![worker.surplus()?], is_surplus: true })
 }
 
 /// The oldest item is the largest: the rest of an array, or the other half of a tree.
-fn give_away<W: Worker>(worker: &mut W) -> Option<W> {
-    if let Some(other) = give_surplus(worker) {
-        return Some(other);
-    }
+fn spare<W: Worker>(worker: &mut W) -> Option<Gift<W::Item>> {
     let work = worker.work();
-    let share = match (W::halve(work.first_mut()?), work.len()) {
+    let work = match (W::halve(work.first_mut()?), work.len()) {
         (Some(half), _) => vec![half],
         (None, 1) => return None,
         (None, ..=32) => vec![work.remove(0)],
         (None, len) => work.drain(..len / 2).collect(),
     };
-    Some(fork_with(worker, share))
-}
-
-fn give_surplus<W: Worker>(worker: &mut W) -> Option<W> {
-    worker.surplus().map(|surplus| fork_with(worker, vec![surplus]))
-}
-
-fn fork_with<W: Worker>(worker: &W, work: Vec<W::Item>) -> W {
-    let mut other = worker.fork();
-    *other.work() = work;
-    other
+    Some(Gift { work, is_surplus: false })
 }
 
 struct Team<W> {
@@ -90,32 +84,38 @@ struct Team<W> {
     active: AtomicUsize,
     started: AtomicUsize,
     stopped: AtomicBool,
-    done: Injector<W>,
+    done: Mutex<W>,
 }
 
 impl<W: Worker + Send> Team<W> {
-    fn spawn<'s>(&'s self, scope: &'s Scope<'s, '_>, mut worker: W) {
+    fn spawn<'s>(&'s self, scope: &'s Scope<'s, '_>, giver: &W, Gift { work, is_surplus }: Gift<W::Item>) {
+        self.active.fetch_add(1, Relaxed);
+        self.started.fetch_add(1, Relaxed);
+        let mut worker = giver.fork();
+        *worker.work() = work;
         scope.spawn(move || {
+            if is_surplus && let Some(rest) = surplus(&mut worker) {
+                self.spawn(scope, &worker, rest);
+            }
             self.run(scope, &mut worker);
-            self.done.push(worker);
+            Idle::lock(&self.done).absorb(worker);
         });
     }
 
     fn run<'s>(&'s self, scope: &'s Scope<'s, '_>, worker: &mut W) {
-        let (threads, mut since) = (self.threads, Instant::now());
+        let mut since = Instant::now();
         while !worker.work().is_empty() && !self.stopped.load(Relaxed) {
-            // Until each thread has had a share, work is given at once. Without the pause after that,
-            // the end of a walk would be thousands of hand-overs of next to nothing.
-            let is_wanted = self.active.load(Relaxed) < threads
-                && (self.started.load(Relaxed) < threads || since.elapsed() > PAUSE);
-            if let Some(other) = if is_wanted { give_away(worker) } else { give_surplus(worker) } {
-                self.active.fetch_add(1, Relaxed);
-                self.started.fetch_add(1, Relaxed);
-                self.spawn(scope, other);
-                since = Instant::now();
-            }
             if worker.step().is_err() {
                 self.stopped.store(true, Relaxed);
+            }
+            // Until each thread has had a share, work is given at once. Without the pause after that,
+            // the end of a walk would be thousands of hand-overs of next to nothing.
+            if self.active.load(Relaxed) < self.threads
+                && (self.started.load(Relaxed) < self.threads || since.elapsed() > PAUSE)
+                && let Some(gift) = spare(worker)
+            {
+                self.spawn(scope, worker, gift);
+                since = Instant::now();
             }
         }
         self.active.fetch_sub(1, Relaxed);

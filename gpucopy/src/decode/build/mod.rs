@@ -89,10 +89,7 @@ pub(super) unsafe fn commit(
         builder.work.reverse();
         builder.advance();
         builder.is_shared = parallel && !builder.work.is_empty();
-        for mut other in share(&mut builder, parallel.then_some(memory.crew)).unwrap_or_default() {
-            builder.garbage.append(&mut other.garbage);
-            builder.scatter.absorb(other.scatter);
-        }
+        assert!(share(&mut builder, parallel.then_some(memory.crew)).is_ok(), "a build does not stop");
         builder.scatter.finish(memory);
         if let Some(Extras { marks, links, kept, .. }) =
             builder.extras.as_deref_mut().filter(|extras| !extras.links.is_empty())
@@ -108,6 +105,8 @@ pub(super) unsafe fn commit(
     Rest { extras: builder.extras, garbage: builder.garbage, outcome: memory.failure() }
 }
 
+// The check has waited for all the bytes but plain ones.
+//
 // Every unsafe method takes bytes that were checked, and host memory that is this builder's alone:
 // valid elements if they are old, and otherwise room for them, which it initialises.
 impl<'a> Builder<'a> {
@@ -419,13 +418,14 @@ impl Worker for Builder<'_> {
         (half > 0).then(|| block.split(half))
     }
 
-    /// Threads that took an array by halves would mostly wait for rows that are yet to arrive.
     fn surplus(&mut self) -> Option<Block> {
-        const KEPT: usize = 64 * BATCH;
-        self.work
-            .first_mut()
-            .filter(|block| block.count > 2 * KEPT && self.reader.is_early())
-            .map(|block| block.split(KEPT))
+        let block = self.work.first_mut()?;
+        Some(block.split(self.reader.share_of(block.count)?))
+    }
+
+    fn absorb(&mut self, mut other: Self) {
+        self.garbage.append(&mut other.garbage);
+        self.scatter.absorb(other.scatter);
     }
 
     fn fork(&self) -> Self {

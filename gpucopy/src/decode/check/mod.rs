@@ -72,18 +72,14 @@ pub(super) unsafe fn check(memory: &Memory, origin: Origin, old: *const u8, goal
         let mut checker = Checker::<false>::new(memory, program, goal, &ledger);
         // SAFETY: the caller's promise.
         let started = unsafe { checker.start(origin, old) };
-        if let Ok(others) = started.and_then(|()| share(&mut checker, (!program.one_thread).then_some(memory.crew))) {
-            for other in others {
-                checker.claims.absorb(&other.claims);
-                checker.defaults.iter_mut().zip(other.defaults).for_each(|(sum, more)| *sum += more);
-            }
-            if checker.claims.overlap().is_none() {
-                return Ok(Checked { program, goal, defaults: checker.defaults, findings: None });
-            }
+        let walked = started.and_then(|()| share(&mut checker, (!program.one_thread).then_some(memory.crew)));
+        if walked.is_ok() && checker.claims.overlap().is_none() {
+            return Ok(Checked { program, goal, defaults: checker.defaults, findings: None });
         }
         memory.failure()?;
     }
 
+    memory.wait_for_all()?;
     let ledger = Ledger::new(memory, false);
     let mut checker = Checker::<true>::new(memory, program, goal, &ledger);
     // SAFETY: the caller's promise.
@@ -109,7 +105,8 @@ pub(super) unsafe fn check(memory: &Memory, origin: Origin, old: *const u8, goal
     Ok(Checked { program, goal, defaults: checker.defaults, findings: Some(findings) })
 }
 
-// Every unsafe method takes a frame whose bytes are readable, and whose old elements are valid.
+// Every unsafe method takes a frame whose bytes are readable, and whose old elements are valid. The bytes
+// may be late until `batch` or `nodes` has the frame.
 impl<'a, const CAREFUL: bool> Checker<'a, CAREFUL> {
     fn new(memory: &'a Memory<'a>, program: &'static Program, goal: Goal, ledger: &'a Ledger) -> Self {
         Checker {
@@ -197,6 +194,12 @@ impl<'a, const CAREFUL: bool> Checker<'a, CAREFUL> {
         Ok(())
     }
 
+    /// A quick walk starts before the mirror is complete, so it calls this before it reads any bytes.
+    #[inline(always)]
+    pub fn wait_for(&mut self, bytes: *const u8, len: usize) -> Walked {
+        if CAREFUL || self.reader.has_arrived(bytes, len) { Ok(()) } else { Err(Stop) }
+    }
+
     /// Takes a block that was located. A leaf is checked at once, as an upload places it at once.
     #[inline(always)]
     pub unsafe fn reach(&mut self, plan: &'static Plan, frame: &Frame) -> Walked {
@@ -211,6 +214,9 @@ impl<'a, const CAREFUL: bool> Checker<'a, CAREFUL> {
     #[inline(always)]
     unsafe fn batch(&mut self, plan: &'static Plan, frame: &Frame) -> Walked {
         self.claim(plan, frame)?;
+        if !plan.is_unread() {
+            self.wait_for(frame.bytes, frame.count * plan.stride)?;
+        }
         // SAFETY: the caller's promise; text is never left on the device.
         unsafe {
             if plan.text {
@@ -466,6 +472,16 @@ impl Worker for Checker<'_, false> {
     fn halve(item: &mut Item) -> Option<Item> {
         let half = item.frame.count / 2 / BATCH * BATCH;
         (half > 0).then(|| Item { frame: item.frame.split(half), ..*item })
+    }
+
+    fn surplus(&mut self) -> Option<Item> {
+        let item = self.work.first_mut()?;
+        Some(Item { frame: item.frame.split(self.reader.share_of(item.frame.count)?), ..*item })
+    }
+
+    fn absorb(&mut self, other: Self) {
+        self.claims.absorb(&other.claims);
+        self.defaults.iter_mut().zip(other.defaults).for_each(|(sum, more)| *sum += more);
     }
 
     fn fork(&self) -> Self {

@@ -57,6 +57,7 @@ impl<const CAREFUL: bool> Checker<'_, CAREFUL> {
                 self.claimed += end - before;
                 if plan.text && end > before {
                     self.effort += (end - before) / 256;
+                    self.wait_for(region.mirror.add(before - region.start), end - before)?;
                     let text = |address: usize, len| {
                         std::slice::from_raw_parts(region.mirror.add(address - region.start), len)
                     };
@@ -107,9 +108,10 @@ impl<const CAREFUL: bool> Checker<'_, CAREFUL> {
                 let located = self.reader.bytes(plan, address, 1).or(Err(Stop))?;
                 // The first node may have been cut from an array, whose copy is the one that gets built.
                 bytes = if done == 0 { bytes } else { located };
+                self.wait_for(bytes, stride)?;
                 let region: &Region = self.reader.last(plan);
                 last = if region.plan.is_some() && !region.mirror.is_null() && address & mask == 0 {
-                    region.end - stride
+                    (region.start + self.reader.arrived(region)).saturating_sub(stride)
                 } else {
                     0
                 };
@@ -118,7 +120,7 @@ impl<const CAREFUL: bool> Checker<'_, CAREFUL> {
             }
             done += 1;
             let mut next = 0;
-            // SAFETY: the node's bytes are in a mirror.
+            // SAFETY: the node's bytes are in what has arrived of a mirror.
             unsafe {
                 if links.iter().any(|(at, _)| read_word(bytes.add(at.device), 0) != 0) {
                     return Err(Stop);
