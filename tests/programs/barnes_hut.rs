@@ -132,3 +132,8 @@ fn cells_are_reused_while_other_lanes_of_the_warp_allocate() {
         assert!(tree.check(&bodies).unwrap().cells > count / 4);
     }
 }
+
+#[test]
+fn closed_output_ends_the_program_quietly() {
+    child::assert_ends_quietly_on_a_closed_pipe(|| command::run(&command::Options::parse_from(["barnes_hut"])));
+}

@@ -3,8 +3,9 @@
 
 use crate::GPU;
 use std::fmt::Debug;
+use std::os::fd::AsRawFd;
 use std::process::{self, Command};
-use std::{env, thread};
+use std::{env, io, thread};
 use tempfile::TempDir;
 
 const IS_CHILD: &str = "GPUCOPY_TEST_CHILD";
@@ -43,4 +44,15 @@ pub fn run<E: Debug>(variables: &[(&str, &str)], main: impl FnOnce() -> Result<(
     let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     assert!(stdout.contains("running 1 test"), "the child ran no test: {stdout}{stderr}");
     Finished { succeeded: output.status.success(), stdout, stderr, folder }
+}
+
+/// Asserts that `main` stops at its first line, and says nothing, when its output has no reader.
+#[track_caller]
+pub fn assert_ends_quietly_on_a_closed_pipe<E: Debug>(main: impl FnOnce() -> Result<(), E>) {
+    let finished = run(&[], || {
+        let (_, writer) = io::pipe().unwrap();
+        assert_eq!(unsafe { libc::dup2(writer.as_raw_fd(), libc::STDOUT_FILENO) }, libc::STDOUT_FILENO);
+        main()
+    });
+    assert_eq!((finished.succeeded, finished.stderr.as_str()), (false, ""));
 }

@@ -149,3 +149,8 @@ fn each_frame_of_an_obj_model_is_written_as_a_png() {
     assert_ne!(frames[0], frames[1]);
     assert_eq!(png::Decoder::new(std::io::Cursor::new(&frames[1])).read_info().unwrap().info().size(), (48, 27));
 }
+
+#[test]
+fn closed_output_ends_the_program_quietly() {
+    child::assert_ends_quietly_on_a_closed_pipe(|| run(&[]));
+}

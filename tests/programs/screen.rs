@@ -61,3 +61,8 @@ fn height_that_outruns_the_pixels_is_refused_and_the_screen_stays_as_it_was() {
     assert_eq!((error.path(), error.problem()), (Some("pxp"), Some(Problem::Length)), "{error}");
     assert_eq!(screen, blank(80, 80));
 }
+
+#[test]
+fn closed_output_ends_the_program_quietly() {
+    child::assert_ends_quietly_on_a_closed_pipe(example::main);
+}

@@ -117,3 +117,8 @@ fn found_word_is_shown_with_its_file_line_and_column() {
     let expected = ["3 words, 2 different", "        2 été, first at a.txt:1:1", "a.txt:1:1: ÉTÉ", "a.txt:3:4: ÉTÉ"];
     assert!(finished.lines().ends_with(&expected), "{}", finished.stdout);
 }
+
+#[test]
+fn closed_output_ends_the_program_quietly() {
+    child::assert_ends_quietly_on_a_closed_pipe(|| run(&[]));
+}
