@@ -44,8 +44,6 @@ pub(crate) struct Field<'a> {
     pub doc: Option<Doc>,
     /// Whether code outside the module can name it.
     pub visible: bool,
-    /// Whether all code can.
-    pub public: bool,
     /// A mistake in it has been reported, so nothing more is concluded from it.
     pub faulty: bool,
 }
@@ -106,8 +104,8 @@ impl<'a> Field<'a> {
                 Visibility::Restricted(to) => !to.path.is_ident("self"),
                 Visibility::Inherited => false,
             };
-            let (doc, public) = (Doc::parse(&field.attrs), matches!(field.vis, syn::Visibility::Public(_)));
-            Field { member, name: name.clone(), ty: &field.ty, attrs, doc, visible, public, faulty }
+            let doc = Doc::parse(&field.attrs);
+            Field { member, name: name.clone(), ty: &field.ty, attrs, doc, visible, faulty }
         };
         fields.iter().zip(fields.members()).zip(&scope.fields).map(parse).collect()
     }

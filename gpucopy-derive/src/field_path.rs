@@ -9,6 +9,9 @@ use syn::{Error, Expr, Index, LitFloat, Member, Result, Token, Type, bracketed, 
 
 const GRAMMAR: &str = "help: a path looks like `a`, `0`, `a.b.0`, `rows[i]`, `[i].x`, `data[a..b]` or `next?.value`";
 
+/// How many pointers in a row one step looks through.
+const MOST_POINTERS: usize = 4;
+
 struct FieldPath {
     gpucopy: TokenStream,
     root: Type,
@@ -28,12 +31,7 @@ pub(crate) fn expand(input: TokenStream) -> TokenStream {
         Err(error) => return error.into_compile_error(),
     };
     let private = quote!(#gpucopy::__private);
-    let place = steps.iter().fold(quote!(__root), |place, step| match step {
-        Step::Member(member) => quote!(#place.#member),
-        Step::Index(_) => quote!(#place[#private::never::<#private::primitive::usize>()]),
-        Step::Range(_) => quote!(#place[..]),
-        Step::Some => quote!((*#private::inside(&#place))),
-    });
+    let proof: TokenStream = steps.iter().map(|step| take(step, &private)).collect();
     let steps = steps.iter().map(|step| match step {
         Step::Member(member) => {
             let name = name_of(member);
@@ -46,9 +44,35 @@ pub(crate) fn expand(input: TokenStream) -> TokenStream {
     // The closure and the steps come from one path, which is what `new_unchecked` demands. Both are
     // outside the block, so that the user's tokens get no leave to be unsafe.
     quote! {
-        match (#private::projection::<#root, _>(|__root| &#place), [#(#steps),*]) {
+        match (#private::projection::<#root, _>(|__at| { #proof __at }), [#(#steps),*]) {
             (__part, __steps) => unsafe { #gpucopy::Field::new_unchecked(__part, __steps) },
         }
+    }
+}
+
+/// Statements that move the pointer `__at` on by one step. It is `*mut`, which is invariant, so that the part has
+/// exactly the lifetimes that the root gives it.
+fn take(step: &Step, private: &TokenStream) -> TokenStream {
+    let through_pointers = std::iter::repeat_n(quote!(.pointee()), MOST_POINTERS);
+    let next = match step {
+        // Where a field is private, Rust looks for its name behind `Deref`, and a transfer would take the private
+        // one. `let _` may name a field of a value that has moved, but `deref` may not borrow that value.
+        Step::Member(member) => quote! {
+            let __moved = #private::Moved::of(__value);
+            __moved.a_path_cannot_go_through_deref();
+            let _ = __moved.0.#member;
+            &raw mut (*__value).#member
+        },
+        Step::Index(_) => quote!(&raw mut (*__value)[#private::never::<#private::primitive::usize>()]),
+        Step::Range(_) => quote!(&raw mut (*__value)[..]),
+        Step::Some => quote!(#private::inside(__value)),
+    };
+    quote! {
+        let __at = {
+            use #private::NoPointer as _;
+            let __value = #private::Place::at(__at) #(#through_pointers)* .borrow();
+            #next
+        };
     }
 }
 

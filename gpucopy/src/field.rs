@@ -7,7 +7,8 @@ use core::ops::{Bound, RangeBounds};
 /// Names a part of a type, for `upload_field` and for reading or writing part of an uploaded value.
 ///
 /// The path is written as in Rust, and the compiler checks it. `?` steps into an `Option`, and a
-/// range can be the last step.
+/// range can be the last step. A step looks through references, `Box`, `Rc`, `Arc` and `Cow`, but a name is
+/// never looked up behind another `Deref`.
 ///
 /// ```
 /// # use gpucopy::{DeviceCopy, field};
@@ -60,9 +61,10 @@ impl<Root: ?Sized, Part: ?Sized> Field<Root, Part> {
     ///
     /// # Safety
     ///
-    /// The function takes the same steps, which shows that the caller may name each field on the way.
+    /// The function takes the same steps, through no `Deref` but a pointer's. That shows that the caller may
+    /// name each field on the way.
     #[doc(hidden)]
-    pub unsafe fn new_unchecked<const N: usize>(_: fn(&Root) -> &Part, path: [Step; N]) -> Self {
+    pub unsafe fn new_unchecked<const N: usize>(_: fn(*mut Root) -> *mut Part, path: [Step; N]) -> Self {
         const { assert!(N <= MAX_STEPS, "a `field!` path has at most 12 steps") };
         let mut steps = [Step::Some; MAX_STEPS];
         steps[..N].copy_from_slice(&path);
@@ -114,5 +116,80 @@ impl fmt::Display for Steps<'_> {
             }
         }
         Ok(())
+    }
+}
+
+/// What the closure of `field!` calls. It is there to be type-checked, and never runs.
+pub(crate) mod private {
+    use crate::shape::never;
+    use alloc::borrow::{Cow, ToOwned};
+    use alloc::{boxed::Box, rc::Rc, sync::Arc};
+    use core::marker::PhantomData;
+
+    /// Gives the closure its signature.
+    pub fn projection<Root: ?Sized, Part: ?Sized>(closure: fn(*mut Root) -> *mut Part) -> fn(*mut Root) -> *mut Part {
+        closure
+    }
+
+    /// The type of a `?` step.
+    pub fn inside<T>(_: &mut Option<T>) -> *mut T {
+        never()
+    }
+
+    /// The type of a place. Only a pointer's has an inherent `pointee`, which hides that of [`NoPointer`].
+    pub struct Place<T: ?Sized>(PhantomData<*mut T>);
+
+    impl<T: ?Sized> Place<T> {
+        /// The place that it points to.
+        pub fn at(_: *mut T) -> Self {
+            Place(PhantomData)
+        }
+
+        /// A reference of that type.
+        pub fn borrow<'a>(self) -> &'a mut T {
+            never()
+        }
+    }
+
+    macro_rules! pointers {
+        ($($pointer:ty),*) => {$(
+            impl<T: ?Sized> Place<$pointer> {
+                /// What it points to.
+                pub fn pointee(self) -> Place<T> {
+                    Place(PhantomData)
+                }
+            }
+        )*};
+    }
+    pointers!(&T, &mut T, Box<T>, Rc<T>, Arc<T>);
+
+    impl<T: ToOwned + ?Sized> Place<Cow<'_, T>> {
+        /// What it borrows or owns.
+        pub fn pointee(self) -> Place<T> {
+            Place(PhantomData)
+        }
+    }
+
+    /// Any other place.
+    pub trait NoPointer: Sized {
+        /// The place itself.
+        fn pointee(self) -> Self {
+            self
+        }
+    }
+
+    impl<T: ?Sized> NoPointer for Place<T> {}
+
+    /// A `T` that moves even if `T` is `Copy`.
+    pub struct Moved<T>(pub T);
+
+    impl<T> Moved<T> {
+        /// One of that type.
+        pub fn of(_: &T) -> Self {
+            never()
+        }
+
+        /// Moves it. The compiler's error quotes the next line.
+        pub fn a_path_cannot_go_through_deref(self) {} // Name the field that `deref` returns.
     }
 }

@@ -110,7 +110,7 @@ pub use {
 /// What generated code calls. Not a stable interface.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::field::Step;
+    pub use crate::field::{Step, private::*};
     #[cfg(feature = "runtime")]
     pub use crate::kernel::private::*;
     #[cfg(any(feature = "mirror", target_arch = "nvptx64"))]

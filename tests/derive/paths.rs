@@ -1,6 +1,7 @@
 //! `field!`: the steps that it records, and the type that it arrives at.
 
-use gpucopy::{Field, field};
+use gpucopy::{DeviceCopy, Field, Gpu, field};
+use std::{borrow::Cow, ops::Deref, rc::Rc, sync::Arc};
 
 type Nested = (u8, (i16, f32));
 
@@ -29,6 +30,53 @@ fn a_question_mark_steps_into_an_option() {
     assert_eq!(spelt::<_, Box<Node>>(field!(Node, next?)), "next?");
     assert_eq!(spelt::<_, String>(field!(Node, next?.next?.label)), "next?.next?.label");
     assert_eq!(spelt::<_, u8>(field!(Option<u8>, ?)), "?");
+}
+
+#[test]
+fn a_step_looks_through_pointers() {
+    assert_eq!(spelt::<_, u8>(field!((&[u8],), 0[1])), "0[1]");
+    assert_eq!(spelt::<_, [u8]>(field!(Arc<[u8]>, [1..])), "[1..]");
+    assert_eq!(spelt::<_, str>(field!(Cow<'_, str>, [1..])), "[1..]");
+    assert_eq!(spelt::<_, u8>(field!(Rc<Option<u8>>, ?)), "?");
+    assert_eq!(spelt::<_, u8>(field!(Rc<Node>, r#type)), "type");
+    assert_eq!(spelt::<_, u8>(field!(Vec<Arc<Node>>, [1].next?.r#type)), "[1].next?.type");
+    assert_eq!(spelt::<_, u8>(field!(&'static Box<Arc<Rc<Node>>>, r#type)), "type");
+}
+
+#[test]
+fn a_struct_with_deref_still_has_its_own_fields() {
+    struct Labelled<T> {
+        label: u16,
+        node: T,
+    }
+
+    impl<T> Deref for Labelled<T> {
+        type Target = T;
+
+        fn deref(&self) -> &T {
+            &self.node
+        }
+    }
+
+    fn node<T>() -> Field<Rc<Labelled<T>>, T> {
+        field!(Rc<Labelled<T>>, node)
+    }
+
+    assert_eq!(spelt::<_, u16>(field!(Labelled<Node>, label)), "label");
+    assert_eq!(spelt::<_, String>(field!(Labelled<Node>, node.label)), "node.label");
+    assert_eq!(spelt(node::<Node>()), "node");
+}
+
+#[test]
+fn a_path_can_name_an_unaligned_member() {
+    #[derive(DeviceCopy)]
+    #[repr(C, packed)]
+    struct Packed(u8, (u64, bool));
+
+    let (gpu, mut elements) = (Gpu::emulated().unwrap(), [Packed(1, (2, true)), Packed(3, (4, false))]);
+    assert_eq!(gpu.upload_field(&elements, field!(Packed, 1.0)).unwrap().download().unwrap(), [2, 4]);
+    gpu.upload(&[5, 6][..]).unwrap().download_field(&mut elements, field!(Packed, 1.0)).unwrap();
+    assert_eq!(elements.map(|element| (element.0, element.1)), [(1, (5, true)), (3, (6, false))]);
 }
 
 #[test]

@@ -6,7 +6,6 @@ use gpucopy::{DeviceCopy, Error, field};
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
-use std::ops::Deref;
 use std::rc::{Rc, Weak};
 
 #[derive(DeviceCopy, Clone, Debug, PartialEq)]
@@ -108,48 +107,6 @@ fn a_value_that_loses_its_key_is_dropped_after_every_map_is_filled() {
     lab.set_bytes(lab.word(second_map) + 16, &[17]);
     assert!(value.download().unwrap().it.borrow().is_empty());
     assert_eq!(SEEN.take(), [2, 1]);
-}
-
-mod private {
-    use super::*;
-
-    #[derive(DeviceCopy)]
-    pub struct Public {
-        pub len: usize,
-    }
-
-    #[derive(DeviceCopy)]
-    pub struct Guarded {
-        len: usize,
-        pub inner: Public,
-    }
-
-    impl Guarded {
-        pub fn new() -> Self {
-            Guarded { len: 1, inner: Public { len: 2 } }
-        }
-    }
-
-    impl Deref for Guarded {
-        type Target = Public;
-
-        fn deref(&self) -> &Public {
-            &self.inner
-        }
-    }
-}
-
-#[test]
-fn deref_opens_no_way_to_a_private_field() {
-    use private::Guarded;
-
-    let gpu = Lab::new().gpu;
-    let mut value = gpu.upload(&Guarded::new()).unwrap();
-    assert_refused(value.read(field!(Guarded, len)), "len", WrongType);
-    assert_refused(value.write(field!(Guarded, len), &9), "len", WrongType);
-    assert_eq!(value.read(field!(Guarded, inner.len)).unwrap(), 2);
-    let error = gpu.upload(&[9usize][..]).unwrap().download_field(&mut [Guarded::new()], field!(Guarded, len));
-    assert!(error.unwrap_err().to_string().contains("`Deref`"));
 }
 
 #[test]

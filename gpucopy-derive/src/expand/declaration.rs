@@ -1,7 +1,7 @@
 //! The `Declaration` of a struct or an enum: its C++ name and the attributes of the type.
 
 use super::{Host, updated};
-use crate::ast::{Body, Input};
+use crate::ast::Input;
 use crate::bound::Argument;
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
@@ -35,10 +35,7 @@ pub(super) fn expand(input: &Input, arguments: &[Argument], host: &Host) -> Toke
     let rust_name = attrs.remote.as_ref().and_then(|path| path.segments.last()).map_or(input.ident, |last| &last.ident);
     let name = attrs.rename.as_ref().map_or_else(|| rust_name.unraw().to_string(), LitStr::value);
     let host = &host.ty;
-    let fields = if let Body::Struct(fields) = &input.body { &fields[..] } else { &[] };
-    let public: u64 = (0..64).zip(fields).map(|(index, field)| u64::from(field.public) << index).sum();
-    let probe = quote!(__g::Probe::<#host>);
-    let plain = quote!(__g::declare(#name, #probe::IMPLEMENTS_DROP, #probe::IMPLEMENTS_DEREF, #public));
+    let plain = quote!(__g::declare(#name, __g::Probe::<#host>::IMPLEMENTS_DROP));
     updated(quote!(__g::Declaration), &members, plain)
 }
 

@@ -16,8 +16,8 @@ pub use core::option::Option::{None, Some};
 pub use core::primitive;
 
 /// The declaration of a type with no attributes.
-pub const fn declare(name: &'static str, has_drop: bool, has_deref: bool, public: u64) -> Declaration {
-    Declaration { has_drop, has_deref, public, ..Declaration::named(name) }
+pub const fn declare(name: &'static str, has_drop: bool) -> Declaration {
+    Declaration { has_drop, ..Declaration::named(name) }
 }
 
 /// The kind of a struct.
@@ -40,11 +40,6 @@ impl<T: Drop> Probe<T> {
     pub const IMPLEMENTS_DROP: bool = true;
 }
 
-impl<T: core::ops::Deref> Probe<T> {
-    /// It does.
-    pub const IMPLEMENTS_DEREF: bool = true;
-}
-
 impl<T: DeviceCopy> Probe<T> {
     /// The description of `T`.
     pub const OWN_SHAPE: Option<ShapeFn> = Some(shape_of::<T>);
@@ -54,8 +49,6 @@ impl<T: DeviceCopy> Probe<T> {
 pub trait ProbeFallback {
     /// It does not.
     const IMPLEMENTS_DROP: bool = false;
-    /// It does not.
-    const IMPLEMENTS_DEREF: bool = false;
     /// There is none.
     const OWN_SHAPE: Option<ShapeFn> = None;
 }
@@ -451,14 +444,4 @@ pub fn same_type<Declared, Actual: SameAs<Declared>>(_field: *mut Actual) {}
 /// A value of any type, for code that is only there to be type-checked.
 pub fn never<T>() -> T {
     unreachable!("generated code that only states types was run")
-}
-
-/// Gives the closure of `field!` its signature.
-pub fn projection<Root: ?Sized, Part: ?Sized>(closure: fn(&Root) -> &Part) -> fn(&Root) -> &Part {
-    closure
-}
-
-/// The type of a `?` step in `field!`.
-pub fn inside<T>(option: &Option<T>) -> &T {
-    option.as_ref().unwrap_or_else(never)
 }

@@ -28,10 +28,6 @@ pub struct Declaration {
     pub min_align: usize,
     /// Whether the type itself implements `Drop`.
     pub has_drop: bool,
-    /// Whether it implements `Deref`.
-    pub has_deref: bool,
-    /// A bit for each of a struct's first 64 fields that is plain `pub`.
-    pub public: u64,
     /// From `validate`.
     pub validate: Option<ValidateFn>,
 }
@@ -48,8 +44,6 @@ impl Declaration {
             methods: "",
             min_align: 1,
             has_drop: false,
-            has_deref: false,
-            public: 0,
             validate: None,
         }
     }
@@ -81,15 +75,6 @@ pub struct Struct {
     pub declaration: Declaration,
     /// Every field in declaration order, skipped ones too.
     pub fields: &'static [Field],
-}
-
-impl Struct {
-    /// Whether a path's step by this field's name may mean a field of its `Deref` target instead,
-    /// as it does in Rust wherever this one is private.
-    #[cfg(feature = "runtime")]
-    pub(crate) fn is_ambiguous(&self, index: usize) -> bool {
-        self.declaration.has_deref && (index >= 64 || self.declaration.public >> index & 1 == 0)
-    }
 }
 
 /// One field of a struct or a variant.

@@ -1,7 +1,6 @@
 //! Gathers members of each element into a dense array, and scatters them back.
 
 use super::download::{Ahead, Download, Supply};
-use super::path::AMBIGUOUS;
 use super::resident::Resident;
 use super::upload::{Outgoing, Trust};
 use super::{OnDevice, name_of};
@@ -82,9 +81,6 @@ fn host_offset(mut shape: &'static Shape, steps: &[Step], member: &Shape, writes
         let (inner, more) = match (step, shape.kind) {
             (Step::Name(name), Kind::Struct(record)) => {
                 let index = record.fields.iter().position(|field| field.name == *name).ok_or(ELSEWHERE)?;
-                if record.is_ambiguous(index) {
-                    return Err(AMBIGUOUS);
-                }
                 let raw = record.fields.iter().filter(|field| is_raw((field.shape)()));
                 if writes && raw.flat_map(|field| field.lengths).any(|length| length.fields.contains(&index)) {
                     return Err(

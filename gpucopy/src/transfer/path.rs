@@ -9,9 +9,6 @@ use crate::shape::{Form, Kind, Owner, Pointer, Role, Shape, Struct};
 use crate::walk::Fault;
 use std::ops::{Bound, Range};
 
-pub(super) const AMBIGUOUS: &str =
-    "may name a private field or one that `Deref` leads to; make the field `pub`, or use the struct around it";
-
 /// A part of a value on the device.
 #[derive(Clone, Copy)]
 pub(super) struct Location {
@@ -108,9 +105,6 @@ impl Location {
         else {
             return self.unreachable();
         };
-        if record.is_ambiguous(index) {
-            return refuse(Problem::WrongType, AMBIGUOUS);
-        }
         if let Role::Skipped(_) = member.field.role {
             return refuse(Problem::WrongType, "is skipped, so it is not on the device; remove `skip`");
         }
