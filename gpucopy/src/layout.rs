@@ -3,6 +3,7 @@
 //! The transfer engine and the header both read it, so they cannot disagree.
 
 use crate::shape::{Enum, Field, Form, Kind, Owner, Pointer, Scalar, Shape, Variant};
+use std::hint::select_unpredictable;
 
 /// The size and alignment of a type on the device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,12 +75,9 @@ pub(crate) fn is_nullable(shape: &Shape) -> bool {
 /// Where an array of this many bytes starts, so that kernels can use wide loads.
 #[inline]
 pub(crate) fn array_align(bytes: usize, element_align: usize) -> usize {
-    let by_size = match bytes {
-        1024.. => 256,
-        16.. => 16,
-        _ => 1,
-    };
-    element_align.max(by_size)
+    // A branch would often be guessed wrong among short strings.
+    let short = select_unpredictable(bytes >= 16, element_align.max(16), element_align);
+    select_unpredictable(bytes >= 1024, element_align.max(256), short)
 }
 
 /// The fields of a struct or a variant, placed.

@@ -5,7 +5,10 @@ use super::pass::{Block, Cursor, Frame, Holder, Pass};
 use super::walker::{FULL, LARGE, Walker, runs_on};
 use crate::layout::array_align;
 use crate::plan::{Follow, Node, NodeForm, Plan, Step, VecWords, with_form};
-use crate::walk::{At, NO_INDEX, Place, Walked, copy_bytes, read_ahead, read_pointer, read_word, write_word};
+use crate::walk::{
+    At, BATCH, NO_INDEX, Place, Walked, copy_node, copy_row, read_ahead, read_ahead_if_near, read_pointer, read_word,
+    write_word,
+};
 
 impl<P: Pass> Walker<P> {
     #[inline(always)]
@@ -52,7 +55,7 @@ impl<P: Pass> Walker<P> {
                             }
                             let row = read_pointer(host, words.start);
                             read_ahead(row);
-                            copy_bytes(row, span.add(offset), bytes);
+                            copy_row(row, span.add(offset), bytes);
                         }
                         (address, end) = (base.wrapping_add(offset), offset + bytes);
                     }
@@ -72,89 +75,113 @@ impl<P: Pass> Walker<P> {
         Ok(())
     }
 
-    /// Settles a node and all that it leads to.
+    /// Settles a node and all that it leads to, and then those of its plan that were found after it.
     ///
     /// # Safety
     ///
     /// That of `settle`, for one element of a plan that is this node, goes up, and is not large.
-    #[inline(always)]
-    pub unsafe fn nodes(&mut self, plan: &'static Plan, node: &Node, host: *const u8, slot: *mut u8) -> Walked {
-        // SAFETY: the caller's promise.
-        unsafe { with_form!(node, |form| self.nodes_with(plan, form, host, slot)) }
-    }
-
     #[inline(never)]
-    unsafe fn nodes_with(
-        &mut self,
-        plan: &'static Plan,
-        node: impl NodeForm,
-        mut host: *const u8,
-        mut slot: *mut u8,
-    ) -> Walked {
-        let (stride, padded, copies, links) = (plan.stride, plan.padded, node.copies(), node.links());
+    pub unsafe fn nodes(&mut self, plan: &'static Plan, node: &Node, host: *const u8, slot: *mut u8) -> Walked {
+        let mut waiting = std::mem::take(&mut self.waiting_nodes);
+        let is_alike = |(block, _): &&(Block, _)| block.plan.id == plan.id && !block.indexed;
+        let others = self.found.len() - self.found.iter().rev().take_while(is_alike).count();
+        waiting.reserve(BATCH);
+        waiting.extend(self.found.drain(others..).map(|(block, slot)| (block.host, slot)));
+        waiting.push((host, slot));
         if !P::WRITES && self.cursors[plan.id].used == 0 && self.used < self.full {
             self.cursors[plan.id].base = self.pass.open(plan);
         }
         // Every block of a plan is a multiple of its alignment, so the cursor is aligned.
-        let Cursor { used: first, base, out: span, limit } = self.cursors[plan.id];
-        let full = (first + self.full).saturating_sub(self.used);
-        let (mut end, mut waiting) = (first, std::mem::take(&mut self.waiting_nodes));
-        let mut last = host;
-        loop {
-            let mut next = (std::ptr::null::<u8>(), slot);
-            // SAFETY: `host` is a valid node, `slot` is in its parent's device bytes, and the
-            // assertion keeps its own inside the span.
+        let mut cursor = self.cursors[plan.id];
+        let full = (cursor.used + self.full).saturating_sub(self.used);
+        while let Some(&(host, slot)) = waiting.last() {
+            // SAFETY: each node that waits is valid, and its slot is in its parent's device bytes. The
+            // assertion keeps the nodes inside the span.
             unsafe {
-                if end < full || runs_on(plan, end) {
-                    let out = span.wrapping_add(end);
-                    if P::WRITES {
-                        assert!(end + stride <= limit, "the value changed while it was being uploaded");
-                        write_word(slot, 0, base + end);
-                        if padded {
-                            out.write_bytes(0, stride);
-                        }
-                        copies.iter().for_each(|(at, len)| copy_bytes(host.add(at.host), out.add(at.device), *len));
-                    }
-                    end += stride;
-                    // Nodes that were allocated in order lie close together. For the rest, a guess only costs.
-                    if host.addr().wrapping_sub(last.addr()) <= 256 {
-                        read_ahead(host);
-                    }
-                    last = host;
-                    for (at, target) in links {
-                        let (address, nowhere) = (
-                            read_word(host.add(at.host), 0),
-                            At { place: Place::default(), index: NO_INDEX, label: "" },
-                        );
-                        let address = if address == 0 { 0 } else { self.pass.link(target, address, nowhere)? };
-                        self.write(out.wrapping_add(at.device), 0, address);
-                    }
-                    for at in node.children() {
-                        let child = (read_pointer(host.add(at.host), 0), out.wrapping_add(at.device));
-                        if child.0.is_null() {
-                            self.write(child.1, 0, 0);
-                            continue;
-                        }
-                        if !next.0.is_null() {
-                            waiting.push(next);
-                        }
-                        next = child;
-                    }
-                } else {
+                if cursor.used >= full && !runs_on(plan, cursor.used) {
                     let (place, holder) = (Place::default(), Holder::Owner);
                     let block =
                         Block { plan, host, len: 1, room: 1, row: 0, place, indexed: false, gathered: false, holder };
                     let address = self.pass.defer(&block);
                     self.write(slot, 0, address);
+                    waiting.pop();
+                    continue;
                 }
-            }
-            match Some(next).filter(|next| !next.0.is_null()).or_else(|| waiting.pop()) {
-                Some(next) => (host, slot) = next,
-                None => break,
+                let mut last = full.saturating_sub(1).max(cursor.used);
+                if P::WRITES {
+                    assert!(cursor.used + plan.stride <= cursor.limit, "the value changed while it was being uploaded");
+                    last = last.min(cursor.limit - plan.stride);
+                }
+                waiting.reserve(1);
+                cursor.used =
+                    with_form!(node, |form| place_nodes(&mut self.pass, plan, form, &mut waiting, cursor, last))?;
             }
         }
-        self.used += end - first;
-        (self.cursors[plan.id].used, self.waiting_nodes) = (end, waiting);
+        self.used += cursor.used - self.cursors[plan.id].used;
+        (self.cursors[plan.id], self.waiting_nodes) = (cursor, waiting);
         Ok(())
     }
+}
+
+/// Places at least one of the nodes that wait, and more while their offsets are at most `last`. Returns
+/// where they end. For a simple node it calls nothing, so its state stays in registers.
+///
+/// # Safety
+///
+/// Each node must be valid, and its slot writable. The span must have room for one at `last`.
+#[inline(never)]
+unsafe fn place_nodes<P: Pass>(
+    pass: &mut P,
+    plan: &Plan,
+    node: impl NodeForm,
+    waiting: &mut Vec<(*const u8, *mut u8)>,
+    Cursor { used: mut end, base, out: span, .. }: Cursor,
+    last: usize,
+) -> Walked<usize> {
+    let (stride, padded) = (plan.stride, plan.padded);
+    // SAFETY: the slots are the caller's, or in a node that was placed here.
+    let write = |slot, address| {
+        if P::WRITES {
+            unsafe { write_word(slot, 0, address) }
+        }
+    };
+    let Some((mut host, mut slot)) = waiting.pop() else { return Ok(end) };
+    let mut previous = host;
+    while end <= last && waiting.len() < waiting.capacity() {
+        let (out, mut next) = (span.wrapping_add(end), (std::ptr::null::<u8>(), slot));
+        write(slot, base.wrapping_add(end));
+        end += stride;
+        read_ahead_if_near(host, &mut previous);
+        // SAFETY: the caller's promise.
+        unsafe {
+            if P::WRITES {
+                if padded {
+                    out.write_bytes(0, stride);
+                }
+                copy_node(node, |at| (host.add(at.host), out.add(at.device)));
+            }
+            for (at, target) in node.links() {
+                let nowhere = At { place: Place::default(), index: NO_INDEX, label: "" };
+                let address = read_word(host.add(at.host), 0);
+                write(out.wrapping_add(at.device), if address == 0 { 0 } else { pass.link(target, address, nowhere)? });
+            }
+            for at in node.children() {
+                let child = (read_pointer(host.add(at.host), 0), out.wrapping_add(at.device));
+                if child.0.is_null() {
+                    write(child.1, 0);
+                    continue;
+                }
+                if !next.0.is_null() {
+                    waiting.push(next);
+                }
+                next = child;
+            }
+        }
+        match Some(next).filter(|next| !next.0.is_null()).or_else(|| waiting.pop()) {
+            Some(next) => (host, slot) = next,
+            None => return Ok(end),
+        }
+    }
+    waiting.push((host, slot));
+    Ok(end)
 }

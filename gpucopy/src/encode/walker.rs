@@ -116,6 +116,7 @@ impl<P: Pass> Walker<P> {
                             && block.plan.class.goes_up() =>
                     {
                         self.nodes(block.plan, node, block.host, slot)?;
+                        ordered = self.found.len();
                     }
                     Some(_) if runs_on(block.plan, self.cursors[block.plan.id].used) => {
                         self.settle(&block, slot, usize::MAX)?

@@ -11,7 +11,7 @@ mod steps;
 pub(crate) use graph::Facts;
 pub(crate) use key::Key;
 pub(crate) use length::{Formula, read_integer};
-pub(crate) use pattern::{Node, NodeForm, Simple, VecWords, with_form};
+pub(crate) use pattern::{Node, NodeForm, Offsets, Simple, VecWords, with_form};
 
 use crate::error::{Error, Result, short_name};
 use crate::shape::{self, Declaration, DefaultFn, Field, Form, Kind, Owner, Scalar, Shape, ShapeFn, Struct};

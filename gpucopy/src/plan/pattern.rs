@@ -47,6 +47,8 @@ impl Node {
 
 /// A node, as a tight loop reads it.
 pub(crate) trait NodeForm: Copy + Sync {
+    /// Each copy is of 4 to 64 bytes.
+    const IS_SHORT: bool = false;
     fn copies(&self) -> &[(Offsets, usize)];
     fn links(&self) -> &[(Offsets, &'static Shape)];
     fn children(&self) -> &[Offsets];
@@ -66,11 +68,20 @@ impl NodeForm for &Node {
     }
 }
 
-/// The usual node, with one run of plain bytes and no links. It fits in registers.
+/// The usual node, with one short run of plain bytes and no links. It fits in registers.
 #[derive(Clone, Copy)]
-pub(crate) struct Simple<const CHILDREN: usize>(pub [(Offsets, usize); 1], pub [Offsets; CHILDREN]);
+pub(crate) struct Simple<const CHILDREN: usize>([(Offsets, usize); 1], [Offsets; CHILDREN]);
+
+impl<const CHILDREN: usize> Simple<CHILDREN> {
+    #[inline(always)]
+    pub fn of(node: &Node) -> Option<Self> {
+        let (&[copy @ (_, 4..=64)], []) = (&node.copies[..], &node.links[..]) else { return None };
+        Some(Simple([copy], node.children[..].try_into().ok()?))
+    }
+}
 
 impl<const CHILDREN: usize> NodeForm for Simple<CHILDREN> {
+    const IS_SHORT: bool = true;
     #[inline(always)]
     fn copies(&self) -> &[(Offsets, usize)] {
         &self.0
@@ -90,19 +101,13 @@ impl<const CHILDREN: usize> NodeForm for Simple<CHILDREN> {
 /// Evaluates a call with the quickest [`NodeForm`] of a node, as `with_form!(node, |form| walk(form))`.
 macro_rules! with_form {
     ($node:expr, |$form:ident| $call:expr) => {
-        match (&$node.copies[..], &$node.links[..], &$node.children[..]) {
-            (&[copy], [], &[next]) => {
-                let $form = $crate::plan::Simple([copy], [next]);
-                $call
-            }
-            (&[copy], [], &[right, left]) => {
-                let $form = $crate::plan::Simple([copy], [right, left]);
-                $call
-            }
-            _ => {
-                let $form = $node;
-                $call
-            }
+        if let Some($form) = $crate::plan::Simple::<1>::of($node) {
+            $call
+        } else if let Some($form) = $crate::plan::Simple::<2>::of($node) {
+            $call
+        } else {
+            let $form = $node;
+            $call
         }
     };
 }

@@ -6,10 +6,13 @@ use crate::encode::{Copy, Image, Load, Packer};
 use crate::error::Result;
 use crate::trace::{self, span};
 use crate::walk::{Crew, Idle};
+use crossbeam_deque::Injector;
 use rayon::prelude::*;
 use smallvec::SmallVec;
 use std::mem::MaybeUninit;
 use std::ops::Range;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::AcqRel;
 use std::sync::{Arc, Mutex, OnceLock};
 
 /// The driver takes a copy of this size along with its command, which beats pinning.
@@ -59,8 +62,7 @@ unsafe impl Send for Staged {}
 // SAFETY: each thread that shares it writes only the bytes of its own task.
 unsafe impl Sync for Staged {}
 
-/// Hands tasks out in order, so that all threads fill the same few chunks. The link then starts early,
-/// and the threads reach the driver one at a time.
+/// Hands tasks out in order, so that all threads fill the same few chunks. The link then starts early.
 struct Dispenser<'a> {
     loads: std::slice::Iter<'a, Load>,
     /// A load that has tasks left.
@@ -79,6 +81,30 @@ impl Dispenser<'_> {
         };
         self.open = (tasks.len() > 1).then(|| (tasks.start + 1..tasks.end, staged.clone()));
         Ok(Some((tasks.start, staged)))
+    }
+}
+
+/// Loads that are packed. One thread at a time queues them, while the others go on packing: those that
+/// met in the driver would sleep on its lock.
+#[derive(Default)]
+struct Outbox {
+    loads: Injector<Staged>,
+    /// How many have been posted, and not queued.
+    waiting: AtomicUsize,
+}
+
+impl Outbox {
+    fn post(&self, staged: Staged, queue: impl Fn(Staged) -> Result<()>) -> Result<()> {
+        self.loads.push(staged);
+        let (mut is_mine, mut queued) = (self.waiting.fetch_add(1, AcqRel) == 0, Ok(()));
+        while is_mine {
+            if let Some(staged) = self.loads.steal().success() {
+                // After a failure they are only dropped, since another thread may be waiting for their chunks.
+                queued = queued.and_then(|()| queue(staged));
+                is_mine = self.waiting.fetch_sub(1, AcqRel) > 1;
+            }
+        }
+        queued
     }
 }
 
@@ -116,15 +142,18 @@ impl Sender<'_> {
     fn send_together(&self, loads: &[Load], crew: &Crew) -> Result<()> {
         assert!(self.packer.is_sync());
         let (dispenser, failure) = (Mutex::new(Dispenser { loads: loads.iter(), open: None }), OnceLock::new());
+        let outbox = Outbox::default();
         let work = trace::inherit(|()| {
             loop {
                 let Some((task, staged)) = Idle::lock(&dispenser).next(self)? else { return Ok(()) };
                 // SAFETY: the room is that of the task's load, no other thread has the task, and the value is `Sync`.
                 unsafe { self.fill(task..task + 1, &staged.copies, staged.out) };
-                Arc::into_inner(staged).map_or(Ok(()), |staged| self.queue(staged))?;
+                if let Some(staged) = Arc::into_inner(staged) {
+                    outbox.post(staged, |staged| self.queue(staged))?;
+                }
             }
         });
-        crew.run(loads.len(), || {
+        crew.run(self.packer.whole().tasks.len(), || {
             if let Err(error) = work(()) {
                 failure.get_or_init(|| error);
                 Idle::lock(&dispenser).loads = [].iter();

@@ -1,5 +1,6 @@
 //! Raw memory, as the walks touch it. Nothing here needs alignment, unless it says so.
 
+use crate::plan::{NodeForm, Offsets};
 use crate::shape::{Shape, VariantAccess};
 use smallvec::SmallVec;
 use std::alloc::{Layout, alloc, dealloc, handle_alloc_error};
@@ -44,32 +45,78 @@ pub(crate) fn read_ahead(at: *const u8) {
     let _ = at;
 }
 
-/// `memcpy`, with no call for the short lengths that most fields and rows have.
+/// The same for a node. Those that were allocated in order lie close together; for the rest, a guess only costs.
+#[inline(always)]
+pub(crate) fn read_ahead_if_near(node: *const u8, previous: &mut *const u8) {
+    if node.addr().wrapping_sub(std::mem::replace(previous, node).addr()) <= 256 {
+        read_ahead(node);
+    }
+}
+
+/// `memcpy`, with no call for the short lengths that most fields have.
 ///
 /// # Safety
 ///
 /// That of `copy_nonoverlapping`.
 #[inline(always)]
 pub(crate) unsafe fn copy_bytes(from: *const u8, to: *mut u8, len: usize) {
-    /// Copies `N` to `2 * N` bytes, as two runs that may overlap.
-    #[inline(always)]
-    unsafe fn ends<const N: usize>(from: *const u8, to: *mut u8, len: usize) {
-        // SAFETY: both runs lie within the `len` bytes.
-        unsafe {
-            copy_nonoverlapping(from, to, N);
-            copy_nonoverlapping(from.add(len - N), to.add(len - N), N);
-        }
-    }
-    // SAFETY: the caller's promise; each arm has at least its `N` bytes.
+    // SAFETY: the caller's promise.
     unsafe {
         match len {
-            8..=16 => ends::<8>(from, to, len),
-            4..8 => ends::<4>(from, to, len),
-            17..=32 => ends::<16>(from, to, len),
-            33..=64 => ends::<32>(from, to, len),
+            4..=64 => copy_short(from, to, len),
             1 => copy_nonoverlapping(from, to, 1),
             _ => copy_nonoverlapping(from, to, len),
         }
+    }
+}
+
+/// # Safety
+///
+/// That of `copy_nonoverlapping`, for 4 to 64 bytes.
+#[inline(always)]
+unsafe fn copy_short(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: two runs of at most `len` bytes, which start and end where those do.
+    let ends = |run: usize| unsafe {
+        copy_nonoverlapping(from, to, run);
+        copy_nonoverlapping(from.add(len - run), to.add(len - run), run);
+    };
+    match len {
+        8..=16 => ends(8),
+        ..8 => ends(4),
+        17..=32 => ends(16),
+        _ => ends(32),
+    }
+}
+
+/// The same for lengths that differ from one call to the next, as those of words do. It takes fewer branches.
+///
+/// # Safety
+///
+/// That of `copy_nonoverlapping`.
+#[inline(always)]
+pub(crate) unsafe fn copy_row(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: the caller's promise; each run of 8 ends within the `len` bytes.
+    unsafe {
+        if !(8..=32).contains(&len) {
+            return copy_bytes(from, to, len);
+        }
+        for start in [0, 8.min(len - 8), 16.min(len - 8), len - 8] {
+            copy_nonoverlapping(from.add(start), to.add(start), 8);
+        }
+    }
+}
+
+/// Copies the plain bytes of a node. `sides` gives the two addresses of a run.
+///
+/// # Safety
+///
+/// That of `copy_nonoverlapping`, for each run.
+#[inline(always)]
+pub(crate) unsafe fn copy_node<N: NodeForm>(node: N, sides: impl Fn(Offsets) -> (*const u8, *mut u8)) {
+    for &(at, len) in node.copies() {
+        let (from, to) = sides(at);
+        // SAFETY: the caller's promise, and the form's for the length.
+        unsafe { if N::IS_SHORT { copy_short(from, to, len) } else { copy_bytes(from, to, len) } }
     }
 }
 

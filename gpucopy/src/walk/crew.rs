@@ -46,7 +46,11 @@ impl Board {
 
     fn help(&self) {
         let mut idle = Idle::default();
-        while !self.is_over.load(Relaxed) && (self.do_job(&mut idle) || idle.spin()) {}
+        while !self.is_over.load(Relaxed) {
+            if !self.do_job(&mut idle) && !idle.spin() {
+                break;
+            }
+        }
         self.helpers.fetch_sub(1, Relaxed);
     }
 

@@ -9,7 +9,10 @@ mod owned;
 mod share;
 mod trail;
 
-pub(crate) use bytes::{Room, copy_bytes, copy_column, fields_of, read_ahead, read_pointer, read_word, write_word};
+pub(crate) use bytes::{
+    Room, copy_bytes, copy_column, copy_node, copy_row, fields_of, read_ahead, read_ahead_if_near, read_pointer,
+    read_word, write_word,
+};
 pub(crate) use crew::{Crew, Idle};
 pub(crate) use marks::{Marks, Run};
 pub(crate) use owned::Owned;

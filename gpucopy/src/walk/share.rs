@@ -32,7 +32,7 @@ pub(crate) trait Worker: Sized {
 
 /// How many elements a worker's next step takes. The first are short, so that it soon has work to give.
 pub(crate) fn next_share(last: usize) -> usize {
-    (last * 2).clamp(512, 4096)
+    (last + 256).clamp(512, 4096)
 }
 
 /// Finishes the work that `first` has left, and has it absorb the other workers that took part.
@@ -67,13 +67,21 @@ fn surplus<W: Worker>(worker: &mut W) -> Option<Gift<W::Item>> {
     Some(Gift { work: vec![worker.surplus()?], is_surplus: true })
 }
 
-/// The oldest item is the largest: the rest of an array, or the other half of a tree.
+/// About half of what a worker has left. The oldest item is the largest.
 fn spare<W: Worker>(worker: &mut W) -> Option<Gift<W::Item>> {
     let work = worker.work();
     let work = match (W::halve(work.first_mut()?), work.len()) {
         (Some(half), _) => vec![half],
         (None, 1) => return None,
-        (None, ..=32) => vec![work.remove(0)],
+        // Every other one is about half, be they siblings or the way down a tree.
+        (None, ..=32) => {
+            let mut is_given = false;
+            work.extract_if(.., |_| {
+                is_given = !is_given;
+                is_given
+            })
+            .collect()
+        }
         (None, len) => work.drain(..len / 2).collect(),
     };
     Some(Gift { work, is_surplus: false })

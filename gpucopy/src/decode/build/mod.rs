@@ -18,7 +18,7 @@ use crate::decode::check::Checked;
 use crate::decode::kept::{self, Kept};
 use crate::decode::memory::{Memory, Reader};
 use crate::plan::{Choice, Op, Step};
-use crate::shape::{Elements, Shape};
+use crate::shape::{Elements, Owner, Shape};
 use crate::walk::{
     BATCH, Owned, Room, Run, Walked, Worker, copy_bytes, copy_column, fields_of, next_share, read_word, share,
     write_word,
@@ -182,7 +182,7 @@ impl<'a> Builder<'a> {
         unsafe {
             if plan.plain {
                 let len = count * plan.stride;
-                self.effort += len / 256;
+                self.effort += len / 64;
                 // Text must come from the copy that was checked.
                 if !bytes.is_null() && (len < scatter::LARGE || plan.text) && self.reader.has_arrived(bytes, len) {
                     copy_bytes(bytes, host, len);
@@ -208,12 +208,7 @@ impl<'a> Builder<'a> {
             self.effort += block.count;
             let ordered = self.work.len();
             // SAFETY: every block was located, and has host memory of its own.
-            unsafe {
-                match &block.plan.node {
-                    Some(node) if block.count == 1 && self.extras.is_none() => self.nodes(node, &block),
-                    _ => self.run(&block.plan.steps, &block.frame()),
-                }
-            }
+            unsafe { self.run(&block.plan.steps, &block.frame()) };
             if self.work.len() > ordered + 1 {
                 self.work[ordered..].reverse();
             }
@@ -247,6 +242,12 @@ impl<'a> Builder<'a> {
                         let target = &self.checked.program.plans[follow.target];
                         if let Some(words) = follow.words.filter(|_| target.plain) {
                             self.rows(follow, words, step, frame);
+                            continue;
+                        }
+                        if let (None, Owner::Box, Some(node)) = (&self.extras, &follow.owner, &target.node)
+                            && self.effort < self.share
+                        {
+                            self.heads(target, node, step, frame);
                             continue;
                         }
                         (0..frame.count).for_each(|index| self.follow(follow, target, step, &frame.part(index, step)));

@@ -1,6 +1,6 @@
 //! How the build makes or reuses each kind of pointer, and a map.
 
-use super::{Block, Builder, Frame};
+use super::{Block, Builder, Frame, Waiting};
 use crate::decode::Goal;
 use crate::decode::check::Identity;
 use crate::decode::check::{device_key, device_lengths, raw_elements};
@@ -22,25 +22,14 @@ impl Builder<'_> {
         step: &'static Step,
         pointer: &Frame,
     ) {
-        // SAFETY: the caller's promise. A `Box` is one address, and `Option` adds only null.
+        // SAFETY: the caller's promise.
         unsafe {
             let address = read_word(pointer.bytes, 0);
             match &follow.owner {
                 Owner::Box => {
-                    let slot = pointer.host.cast::<*mut u8>();
-                    let old = if pointer.is_old { slot.read_unaligned() } else { null_mut() };
-                    if address == 0 {
-                        if !old.is_null() {
-                            self.garbage.push(Owned::new(plan.shape, RawVec { start: old, len: 1, capacity: 1 }));
-                        }
-                        return slot.write_unaligned(null_mut());
+                    if let Some((_, host, is_old)) = self.boxed(plan, address, pointer.host, pointer.is_old) {
+                        self.fill(Block::new(plan, address, host, 1, false), usize::from(is_old));
                     }
-                    let mut host = old;
-                    if old.is_null() {
-                        host = Owned::allocate(plan.shape, 1);
-                        slot.write_unaligned(host);
-                    }
-                    self.fill(Block::new(plan, address, host, 1, false), usize::from(!old.is_null()));
                 }
                 Owner::Sequence(sequence) if follow.form != Form::Bare => {
                     self.sequence(
@@ -51,6 +40,32 @@ impl Builder<'_> {
                 }
                 _ => self.follow_any(follow, plan, step, *pointer),
             }
+        }
+    }
+
+    /// Makes a `Box`, or its `Option`, ready for the element at `address`, which must be built before the build ends.
+    #[inline(always)]
+    pub unsafe fn boxed(
+        &mut self,
+        plan: &'static Plan,
+        address: usize,
+        slot: *mut u8,
+        is_old: bool,
+    ) -> Option<Waiting> {
+        let slot = slot.cast::<*mut u8>();
+        // SAFETY: the slot is this builder's, and if it is old, it holds one address or null.
+        unsafe {
+            let old = if is_old { slot.read_unaligned() } else { null_mut() };
+            if address == 0 {
+                if !old.is_null() {
+                    self.garbage.push(Owned::new(plan.shape, RawVec { start: old, len: 1, capacity: 1 }));
+                }
+                slot.write_unaligned(null_mut());
+                return None;
+            }
+            let host = if old.is_null() { Owned::allocate(plan.shape, 1) } else { old };
+            slot.write_unaligned(host);
+            Some((address, host, !old.is_null()))
         }
     }
 

@@ -3,9 +3,9 @@
 
 use super::scatter::LARGE;
 use super::{Block, Builder, Frame};
-use crate::plan::{Follow, Node, NodeForm, Plan, Step, VecWords, with_form};
-use crate::shape::RawVec;
-use crate::walk::{Owned, copy_bytes, read_ahead, read_pointer, read_word, write_word};
+use crate::decode::memory::Region;
+use crate::plan::{Follow, Node, NodeForm, Offsets, Plan, Step, VecWords, with_form};
+use crate::walk::{Owned, copy_node, copy_row, read_ahead, read_ahead_if_near, read_pointer, read_word, write_word};
 use std::ptr::null_mut;
 
 /// A node's device address, its host memory, and whether that holds a valid node already.
@@ -49,11 +49,11 @@ impl Builder<'_> {
                         start
                     };
                     [pointer, host, start, region.mirror.add(offset)].into_iter().for_each(read_ahead);
-                    copy_bytes(region.mirror.add(offset), start, bytes);
+                    copy_row(region.mirror.add(offset), start, bytes);
                     copied += bytes;
                     (pointer, host, index) = (pointer.wrapping_add(stride), host.wrapping_add(host_size), index + 1);
                 }
-                self.effort += copied / 256;
+                self.effort += copied / 64;
                 if index < count {
                     self.follow(follow, plan, step, &frame.part(index, step));
                     index += 1;
@@ -62,71 +62,32 @@ impl Builder<'_> {
         }
     }
 
-    /// Builds a node and what it leads to, until the step has had its share of effort.
+    /// Builds one `Box` of a node in each element of a frame, and what they lead to until the step has
+    /// had its share of effort.
     ///
     /// # Safety
     ///
-    /// That of `run`, for one element of a plan that is this node. Its links must all be null.
-    #[inline(always)]
-    pub unsafe fn nodes(&mut self, node: &Node, block: &Block) {
-        // SAFETY: the caller's promise.
-        unsafe { with_form!(node, |form| self.nodes_with(block.plan, form, block)) }
-    }
-
+    /// That of `run`, for a step that is such a `Box`. The links of the nodes must all be null.
     #[inline(never)]
-    unsafe fn nodes_with(&mut self, plan: &'static Plan, node: impl NodeForm, block: &Block) {
-        let (shape, copies, links) = (plan.shape, node.copies(), node.links());
-        let (mut address, mut host, mut is_old) = (block.address, block.host, block.is_old);
-        let (share, mut done) = (self.share.saturating_sub(self.effort), 0);
+    pub unsafe fn heads(&mut self, plan: &'static Plan, node: &Node, step: &Step, frame: &Frame) {
         let mut waiting = std::mem::take(&mut self.waiting_nodes);
-        // The first node may have been cut from an array, whose copy is the one that was checked.
-        let (mut start, mut mirrored, mut mirror) = (address, 1, block.bytes);
-        let mut last = host;
-        loop {
-            let mut bytes = mirror.wrapping_add(address.wrapping_sub(start));
-            if address.wrapping_sub(start) >= mirrored {
-                bytes = self.reader.bytes(plan, address, 1).ok().expect("the check read this node");
-                let region = self.reader.last(plan);
-                (start, mirrored, mirror) =
-                    (region.start, if region.mirror.is_null() { 0 } else { region.end - region.start }, region.mirror);
+        let (share, mut done) = (self.share.saturating_sub(self.effort).max(frame.count * 32), 0);
+        // SAFETY: the caller's promise, and then that each node that waits was checked.
+        unsafe {
+            for pointer in (0..frame.count).rev().map(|index| frame.part(index, step)) {
+                waiting.extend(self.boxed(plan, read_word(pointer.bytes, 0), pointer.host, frame.is_old));
             }
-            done += 1;
-            read_ahead(bytes);
-            if host.addr().wrapping_sub(last.addr()) <= 256 {
-                read_ahead(host);
-            }
-            last = host;
-            let mut next: Waiting = (0, null_mut(), false);
-            // SAFETY: the node was checked, and its host memory is this builder's. Each child is a
-            // `Box` or null, and one that is new gets built before the build ends.
-            unsafe {
-                copies.iter().for_each(|(at, len)| copy_bytes(bytes.add(at.device), host.add(at.host), *len));
-                links.iter().for_each(|(at, _)| write_word(host.add(at.host), 0, 0));
-                for at in node.children() {
-                    let (child, slot) = (read_word(bytes.add(at.device), 0), host.add(at.host).cast::<*mut u8>());
-                    let old = if is_old { slot.read_unaligned() } else { null_mut() };
-                    if child == 0 {
-                        if !old.is_null() {
-                            self.garbage.push(Owned::new(shape, RawVec { start: old, len: 1, capacity: 1 }));
-                        }
-                        slot.write_unaligned(null_mut());
-                        continue;
-                    }
-                    if next.0 != 0 {
-                        waiting.push(next);
-                    }
-                    next = (child, old, true);
-                    if old.is_null() {
-                        next = (child, Owned::allocate(shape, 1), false);
-                        slot.write_unaligned(next.1);
-                    }
-                }
-            }
-            let Some(next) = Some(next).filter(|next| next.0 != 0).or_else(|| waiting.pop()) else { break };
-            (address, host, is_old) = next;
-            if done >= share {
-                waiting.push(next);
-                break;
+            while let Some(&(address, _, is_old)) = waiting.last().filter(|_| done < share) {
+                let bytes = self.reader.bytes(plan, address, 1).ok().expect("the check read this node");
+                let region = Some(*self.reader.last(plan)).filter(|region| !region.mirror.is_null());
+                let region = region.unwrap_or(Region { start: address, end: address + 1, plan: None, mirror: bytes });
+                waiting.reserve(1);
+                let refreshed =
+                    if is_old { with_form!(node, |form| refresh(form, &mut waiting, region, share - done)) } else { 0 };
+                done += match refreshed {
+                    0 => with_form!(node, |form| self.reshape(plan, form, &mut waiting, region, share - done)),
+                    _ => refreshed,
+                };
             }
         }
         self.effort += done;
@@ -138,4 +99,85 @@ impl Builder<'_> {
         }
         self.waiting_nodes = waiting;
     }
+
+    /// Builds the node that waits last, and then new ones in the region, up to `most` in all. Returns how many.
+    #[inline(never)]
+    unsafe fn reshape(
+        &mut self,
+        plan: &'static Plan,
+        node: impl NodeForm,
+        waiting: &mut Vec<Waiting>,
+        region: Region,
+        most: usize,
+    ) -> usize {
+        let Some((mut address, mut host, mut is_old)) = waiting.pop() else { return 0 };
+        let mut count = 0;
+        loop {
+            let (bytes, mut next) = (region.mirror.wrapping_add(address - region.start), None);
+            read_ahead(bytes);
+            // SAFETY: the node was checked, and its host memory is this builder's.
+            unsafe {
+                copy_node(node, |at| (bytes.add(at.device), host.add(at.host)));
+                node.links().iter().for_each(|(at, _)| write_word(host.add(at.host), 0, 0));
+                for at in node.children() {
+                    let child = self.boxed(plan, read_word(bytes.add(at.device), 0), host.add(at.host), is_old);
+                    if let Some(later) = child.and_then(|child| next.replace(child)) {
+                        waiting.push(later);
+                    }
+                }
+            }
+            count += 1;
+            let Some(next) = next.or_else(|| waiting.pop()) else { return count };
+            (address, host, is_old) = next;
+            if is_old || count == most || !(region.start..region.end).contains(&address) {
+                waiting.push(next);
+                return count;
+            }
+        }
+    }
+}
+
+/// Writes up to `most` of the nodes that wait, for as long as they are old, in the region, and have the
+/// children that they had. Returns how many. For a simple node it calls nothing, so its state stays in registers.
+///
+/// # Safety
+///
+/// Each node must have been checked, and its host memory be the caller's. The last must be old.
+#[inline(never)]
+unsafe fn refresh(node: impl NodeForm, waiting: &mut Vec<Waiting>, region: Region, most: usize) -> usize {
+    let Some((mut address, mut host, _)) = waiting.pop() else { return 0 };
+    let (mut left, mut previous) = (most, host.cast_const());
+    while left > 0
+        && address.wrapping_sub(region.start) < region.end - region.start
+        && waiting.len() < waiting.capacity()
+    {
+        let bytes = region.mirror.wrapping_add(address - region.start);
+        read_ahead(bytes);
+        read_ahead_if_near(host, &mut previous);
+        let mut next = (0, null_mut(), true);
+        // SAFETY: the caller's promise; an old node's children are old too.
+        unsafe {
+            let child = |at: &Offsets| {
+                (read_word(bytes.add(at.device), 0), read_pointer(host.add(at.host), 0).cast_mut(), true)
+            };
+            if node.children().iter().map(child).any(|(address, host, _)| (address == 0) != host.is_null()) {
+                break;
+            }
+            for child in node.children().iter().map(child).filter(|child| child.0 != 0) {
+                if next.0 != 0 {
+                    waiting.push(next);
+                }
+                next = child;
+            }
+            copy_node(node, |at| (bytes.add(at.device), host.add(at.host)));
+            node.links().iter().for_each(|(at, _)| write_word(host.add(at.host), 0, 0));
+        }
+        left -= 1;
+        match Some(next).filter(|next| next.0 != 0).or_else(|| waiting.pop_if(|next| next.2)) {
+            Some(next) => (address, host, _) = next,
+            None => return most - left,
+        }
+    }
+    waiting.push((address, host, true));
+    most - left
 }

@@ -18,7 +18,7 @@ use crate::decode::{Failure, Goal, Origin};
 use crate::error::{Problem, short_name};
 use crate::layout::array_align;
 use crate::plan::{Choice, Op, Plan, Program, Step, read_integer};
-use crate::shape::Scalar;
+use crate::shape::{Owner, Scalar};
 use crate::walk::{
     At, BATCH, NO_INDEX, Place, Room, Run, Stop, Walked, Worker, fields_of, next_share, read_word, share,
 };
@@ -106,7 +106,7 @@ pub(super) unsafe fn check(memory: &Memory, origin: Origin, old: *const u8, goal
 }
 
 // Every unsafe method takes a frame whose bytes are readable, and whose old elements are valid. The bytes
-// may be late until `batch` or `nodes` has the frame.
+// may be late until `batch` has the frame.
 impl<'a, const CAREFUL: bool> Checker<'a, CAREFUL> {
     fn new(memory: &'a Memory<'a>, program: &'static Program, goal: Goal, ledger: &'a Ledger) -> Self {
         Checker {
@@ -252,12 +252,9 @@ impl<'a, const CAREFUL: bool> Checker<'a, CAREFUL> {
             let ordered = self.work.len();
             // SAFETY: every item is a block that was located, with its own old elements.
             unsafe {
-                match (item.part, &item.plan.node) {
-                    (None, Some(node)) if !CAREFUL && item.frame.count == 1 => {
-                        self.nodes(item.plan, node, &item.frame)?
-                    }
-                    (None, _) => self.batch(item.plan, &item.frame)?,
-                    (Some(part), _) => self.run(&item.plan.parts[usize::from(part)], &item.frame)?,
+                match item.part {
+                    None => self.batch(item.plan, &item.frame)?,
+                    Some(part) => self.run(&item.plan.parts[usize::from(part)], &item.frame)?,
                 }
             }
             if self.work.len() > ordered + 1 {
@@ -279,6 +276,12 @@ impl<'a, const CAREFUL: bool> Checker<'a, CAREFUL> {
                         let target = &self.program.plans[follow.target];
                         if !CAREFUL && target.plain && follow.words.is_some() {
                             self.rows(follow, step, frame)?;
+                            continue;
+                        }
+                        if let (false, Owner::Box, Some(node)) = (CAREFUL, &follow.owner, &target.node)
+                            && self.effort < self.share
+                        {
+                            self.heads(follow, node, step, frame)?;
                             continue;
                         }
                         for index in 0..frame.count {

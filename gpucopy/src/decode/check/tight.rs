@@ -2,7 +2,6 @@
 //! hand it whatever is not plain sailing.
 
 use super::{Checker, Frame, Item};
-use crate::decode::memory::Region;
 use crate::layout::array_align;
 use crate::plan::{Follow, Node, NodeForm, Plan, Step, with_form};
 use crate::walk::{Crew, Stop, Walked, read_ahead, read_word};
@@ -80,119 +79,128 @@ impl<const CAREFUL: bool> Checker<'_, CAREFUL> {
         Ok(())
     }
 
-    /// Checks a node and what it leads to, until the step has had its share of effort.
+    /// Follows one `Box` of a node in each element of a frame.
     ///
     /// # Safety
     ///
-    /// That of `batch`, for one element of a plan that is this node.
-    #[inline(always)]
-    pub unsafe fn nodes(&mut self, plan: &'static Plan, node: &Node, frame: &Frame) -> Walked {
-        // SAFETY: the caller's promise.
-        unsafe { with_form!(node, |form| self.nodes_with(plan, form, frame)) }
-    }
-
+    /// That of `run`, for a step that is such a `Box`.
     #[inline(never)]
-    unsafe fn nodes_with(&mut self, plan: &'static Plan, node: impl NodeForm, frame: &Frame) -> Walked {
-        let (stride, mask, links) = (plan.stride, plan.align - 1, node.links());
-        let (mut address, mut waiting) = (frame.address, std::mem::take(&mut self.waiting_nodes));
-        let (share, mut done) = (self.share.saturating_sub(self.effort), 0);
-        // Where the next node lies if it continues the open claim, and how far that may go on.
-        let (mut end, mut last, mut bytes) = (self.claims.end_of(plan.id), 0, frame.bytes);
-        loop {
-            if address == end && address <= last {
-                bytes = bytes.wrapping_add(stride);
-                read_ahead(bytes);
-                end += stride;
-            } else {
-                self.claims.extend(plan.id, end);
-                let located = self.reader.bytes(plan, address, 1).or(Err(Stop))?;
-                // The first node may have been cut from an array, whose copy is the one that gets built.
-                bytes = if done == 0 { bytes } else { located };
-                self.wait_for(bytes, stride)?;
-                let region: &Region = self.reader.last(plan);
-                last = if region.plan.is_some() && !region.mirror.is_null() && address & mask == 0 {
-                    (region.start + self.reader.arrived(region)).saturating_sub(stride)
-                } else {
-                    0
-                };
-                self.claim_quickly(plan, address, stride)?;
-                end = self.claims.end_of(plan.id);
-            }
-            done += 1;
-            let mut next = 0;
-            // SAFETY: the node's bytes are in what has arrived of a mirror.
-            unsafe {
-                if links.iter().any(|(at, _)| read_word(bytes.add(at.device), 0) != 0) {
-                    return Err(Stop);
-                }
-                for child in
-                    node.children().iter().map(|at| read_word(bytes.add(at.device), 0)).filter(|child| *child != 0)
-                {
-                    if next != 0 {
-                        waiting.push(next);
-                    }
-                    next = child;
-                }
-            }
-            let Some(next) = Some(next).filter(|next| *next != 0).or_else(|| waiting.pop()) else { break };
-            address = next;
-            if done >= share {
-                if let ([next], true) =
-                    (node.children(), done >= LONG / 2 && address == end && address <= last && !self.program.one_thread)
-                {
-                    // SAFETY: `last` is in the mirror, and the node after this one continues the claim.
-                    let more = unsafe {
-                        in_order(
-                            bytes.wrapping_add(stride),
-                            address,
-                            (last - address) / stride,
-                            stride,
-                            next.device,
-                            node,
-                            self.reader.memory.crew,
-                        )
-                    };
-                    (address, end, done) = (address + more * stride, end + more * stride, done + more);
-                }
-                waiting.push(address);
-                break;
+    pub unsafe fn heads(&mut self, follow: &Follow, node: &Node, step: &'static Step, frame: &Frame) -> Walked {
+        for index in (0..frame.count).rev() {
+            // SAFETY: the caller's promise.
+            match unsafe { read_word(frame.bytes.add(index * frame.stride + step.device), 0) } {
+                0 if follow.optional => {}
+                address => self.waiting_nodes.push(address),
             }
         }
-        self.claims.extend(plan.id, end);
+        self.nodes(&self.program.plans[follow.target], node, frame)
+    }
+
+    /// Checks the nodes that wait and what they lead to, until the step has had its share of effort.
+    /// Any frame will do, since a quick walk keeps no paths.
+    #[inline(never)]
+    fn nodes(&mut self, plan: &'static Plan, node: &Node, frame: &Frame) -> Walked {
+        let (stride, mut waiting) = (plan.stride, std::mem::take(&mut self.waiting_nodes));
+        let (share, mut done) = (self.share.saturating_sub(self.effort).max(waiting.len() * 32), 0);
+        let is_one_list = waiting.len() == 1;
+        while let Some(&address) = waiting.last().filter(|_| done < share) {
+            let bytes = self.reader.bytes(plan, address, 1).or(Err(Stop))?;
+            self.wait_for(bytes, stride)?;
+            self.claim_quickly(plan, address, stride)?;
+            let region = self.reader.last(plan);
+            // Neighbours in a zone continue its claim.
+            let neighbours = match region.plan {
+                Some(_) => ((region.start + self.reader.arrived(region)).saturating_sub(address) / stride).max(1),
+                None => 1,
+            };
+            waiting.reserve(1);
+            let most = neighbours.min(share - done);
+            // SAFETY: that many nodes from this one have arrived.
+            let mut count = unsafe { with_form!(node, |form| in_turn(form, &mut waiting, bytes, stride, most))? };
+            if let ([next], Some(top)) = (&node.children[..], waiting.last_mut())
+                && is_one_list
+                && count >= LONG / 2
+                && *top == address + count * stride
+                && !self.program.one_thread
+            {
+                // SAFETY: as above.
+                let rest =
+                    unsafe { std::slice::from_raw_parts(bytes.add(count * stride), (neighbours - count) * stride) };
+                count += in_order(rest, *top, stride, next.device, node, self.reader.memory.crew);
+                *top = address + count * stride;
+            }
+            if count > 1 {
+                self.claims.extend(plan.id, address + count * stride);
+            }
+            done += count;
+        }
         self.claimed += done * stride;
         self.effort += done;
         // `advance` turns what a batch adds around.
         for address in waiting.drain(..).rev() {
             let bytes = self.reader.bytes(plan, address, 1).or(Err(Stop))?;
-            self.work.push(Item { plan, part: None, frame: Frame { bytes, address, old: std::ptr::null(), ..*frame } });
+            let (old, host_size) = (std::ptr::null(), plan.shape.size);
+            self.work.push(Item {
+                plan,
+                part: None,
+                frame: Frame { bytes, address, stride, old, host_size, count: 1, ..*frame },
+            });
         }
         self.waiting_nodes = waiting;
         Ok(())
     }
 }
 
-/// How many of `count` nodes of a list, from the one at `address`, have null links and point at their
-/// neighbour. Threads can share this question, though they cannot share a walk of the list.
+/// Takes the node that waits last, and then, up to `most` in all, each whose turn it is and that lies
+/// right after the one before. Returns how many. For a simple node it calls nothing, so its state stays
+/// in registers.
 ///
 /// # Safety
 ///
-/// `bytes` must be a copy of that many nodes, whose pointer is at the offset `next`.
-unsafe fn in_order(
-    bytes: *const u8,
-    address: usize,
-    count: usize,
-    stride: usize,
-    next: usize,
+/// `bytes` must be a copy of `most` nodes, from the one that waits last.
+#[inline(never)]
+unsafe fn in_turn(
     node: impl NodeForm,
-    crew: &Crew,
-) -> usize {
-    // SAFETY: the caller's promise.
-    let nodes = unsafe { std::slice::from_raw_parts(bytes, count * stride) };
+    waiting: &mut Vec<usize>,
+    mut bytes: *const u8,
+    stride: usize,
+    most: usize,
+) -> Walked<usize> {
+    let Some(mut address) = waiting.pop() else { return Ok(0) };
+    let (mut expected, mut count) = (address, 0);
+    while address == expected && count < most && waiting.len() < waiting.capacity() {
+        read_ahead(bytes);
+        // SAFETY: the caller's promise.
+        let word = |offset: usize| unsafe { read_word(bytes.add(offset), 0) };
+        if node.links().iter().any(|(at, _)| word(at.device) != 0) {
+            return Err(Stop);
+        }
+        let mut next = 0;
+        for child in node.children().iter().map(|at| word(at.device)).filter(|child| *child != 0) {
+            if next != 0 {
+                waiting.push(next);
+            }
+            next = child;
+        }
+        (bytes, expected, count) = (bytes.wrapping_add(stride), expected + stride, count + 1);
+        match Some(next).filter(|next| *next != 0).or_else(|| waiting.pop()) {
+            Some(next) => address = next,
+            None => return Ok(count),
+        }
+    }
+    waiting.push(address);
+    Ok(count)
+}
+
+/// How many nodes of a list, from the one at `address`, have null links and point at their neighbour, by
+/// the word at `next`. Threads can share this question, though they cannot share a walk of the list.
+fn in_order(nodes: &[u8], address: usize, stride: usize, next: usize, node: &Node, crew: &Crew) -> usize {
+    let count = nodes.len() / stride;
     let first_break = |(group, nodes): (usize, &[u8])| {
         let breaks = |(index, bytes): (usize, &[u8])| {
             read_ahead(bytes.as_ptr());
             let word = |offset: usize| bytes[offset..].first_chunk().map(|word| usize::from_le_bytes(*word));
-            let is_linked = node.links().iter().any(|(at, _)| word(at.device) != Some(0));
+            let is_linked = node.links.iter().any(|(at, _)| word(at.device) != Some(0));
             (is_linked || word(next) != Some(address + (index + 1) * stride)).then_some(index)
         };
         (group * LONG..).zip(nodes.chunks_exact(stride)).find_map(breaks)
