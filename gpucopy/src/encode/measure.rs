@@ -13,8 +13,10 @@ use smallvec::SmallVec;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// The `full` of a worker's first task. A task that has half of its own starts nothing new.
-const FIRST: usize = 128 << 10;
+/// The `full` of a worker's early tasks. A task that has half of its own starts nothing new.
+const SMALL: usize = 64 << 10;
+/// That of its first, when it is given a tree: it is only to find work for others.
+const SCOUT: usize = 8 << 10;
 /// Asking the driver whether an array is pinned costs as much as staging a smaller one.
 const WORTH_ASKING: usize = 1 << 20;
 /// The anchor of the root.
@@ -189,15 +191,16 @@ impl<'a> AsMut<Measure<'a>> for Measure<'a> {
 pub(super) struct Cutter<P> {
     pub walker: Walker<P>,
     pub work: Vec<Part>,
-    /// The bytes of its tasks.
+    /// The bytes of its tasks, and the least `full` of its next.
     done: usize,
-    /// What other workers have measured.
+    least: usize,
+    /// What other workers have measured, and this one in other parts of the value.
     others: Vec<Measured>,
 }
 
 impl<'a, P: Pass + AsMut<Measure<'a>>> Cutter<P> {
     pub fn new(walker: Walker<P>) -> Self {
-        Cutter { walker, work: Vec::new(), done: 0, others: Vec::new() }
+        Cutter { walker, work: Vec::new(), done: 0, least: SMALL, others: Vec::new() }
     }
 
     /// Makes the first task.
@@ -229,7 +232,10 @@ impl<'a, P: Pass + AsMut<Measure<'a>>> Cutter<P> {
     /// Makes one task.
     pub fn cut(&mut self) -> Walked {
         // Tasks are short beside all that the worker has done, so that threads can share them evenly.
-        let full = (self.done / 2).clamp(FIRST, FULL);
+        // Only a task gives work away from inside a tree, but an array can be cut at any time.
+        let is_array =
+            self.walker.pass.as_mut().later.first().or(self.work.last()).is_some_and(|part| part.piece.is_some());
+        let full = if is_array { (self.done / 2).max(2 * SMALL) } else { (self.done / 4).max(self.least) }.min(FULL);
         (self.walker.used, self.walker.full, self.walker.pass.as_mut().task.full) = (0, full, full);
         while self.walker.used < full / 2 {
             let later = &mut self.walker.pass.as_mut().later;
@@ -252,7 +258,7 @@ impl<'a, P: Pass + AsMut<Measure<'a>>> Cutter<P> {
             task.bytes += if span.plan.class.goes_up() { span.len } else { 0 };
         }
         measure.measured.tasks.push(task);
-        self.done += self.walker.used;
+        (self.done, self.least) = (self.done + self.walker.used, SMALL);
         Ok(())
     }
 
@@ -296,6 +302,10 @@ impl Worker for Cutter<Measure<'_>> {
         &mut self.work
     }
 
+    fn len(part: &Part) -> usize {
+        part.block.len
+    }
+
     fn halve(part: &mut Part) -> Option<Part> {
         let half = part.block.len / 2 / BATCH * BATCH;
         if half == 0 || needs_no_walk(&part.block, false) { None } else { part.split(half) }
@@ -304,6 +314,11 @@ impl Worker for Cutter<Measure<'_>> {
     fn fork(&self) -> Self {
         let Measure { program, options, anchors, .. } = self.walker.pass;
         Cutter::new(Walker::new(program, Measure::new(program, options, anchors), options.guard))
+    }
+
+    fn begin(&mut self) {
+        self.others.push(std::mem::take(&mut self.walker.pass.measured));
+        (self.done, self.least) = (0, SCOUT);
     }
 
     fn absorb(&mut self, mut other: Self) {

@@ -61,20 +61,30 @@ impl<'a> Packer<'a> {
         self.load(0..self.tasks.len())
     }
 
+    /// The first of some tasks, and those after it that fit with it in `most` bytes.
+    pub fn first_of(&self, tasks: Range<usize>, most: usize) -> Load {
+        let mut load = self.load(tasks.start..tasks.start + 1);
+        for task in &self.tasks[load.tasks.end..tasks.end] {
+            if load.bytes + task.bytes > most {
+                break;
+            }
+            (load.tasks.end, load.bytes) = (load.tasks.end + 1, load.bytes + task.bytes);
+        }
+        load
+    }
+
     pub fn load(&self, tasks: Range<usize>) -> Load {
         Load { bytes: self.tasks[tasks.clone()].iter().map(|task| task.bytes).sum(), tasks }
     }
 
-    /// Groups the tasks into loads of at most `most` bytes, or of one task that has more.
+    /// Groups the tasks into loads of at most `most` bytes, or of one task that has more. The last loads are
+    /// smaller, since nothing overlaps with their copies.
     pub fn loads(&self, most: usize) -> SmallVec<[Load; 1]> {
-        let mut loads = SmallVec::<[Load; 1]>::new();
-        for (index, task) in self.tasks.iter().enumerate() {
-            match loads.last_mut() {
-                Some(load) if load.bytes + task.bytes <= most => {
-                    (load.tasks.end, load.bytes) = (index + 1, load.bytes + task.bytes)
-                }
-                _ => loads.push(Load { tasks: index..index + 1, bytes: task.bytes }),
-            }
+        let (mut loads, mut left) = (SmallVec::new(), self.whole());
+        while !left.tasks.is_empty() {
+            let load = self.first_of(left.tasks.clone(), (left.bytes / 2).clamp(most / 4, most));
+            (left.tasks.start, left.bytes) = (load.tasks.end, left.bytes - load.bytes);
+            loads.push(load);
         }
         loads
     }

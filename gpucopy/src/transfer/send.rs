@@ -59,7 +59,7 @@ enum Room {
 
 // SAFETY: `out` is the start of its own room.
 unsafe impl Send for Staged {}
-// SAFETY: each thread that shares it writes only the bytes of its own task.
+// SAFETY: each thread that shares it writes only the bytes of its own tasks.
 unsafe impl Sync for Staged {}
 
 /// Hands tasks out in order, so that all threads fill the same few chunks. The link then starts early.
@@ -67,11 +67,14 @@ struct Dispenser<'a> {
     loads: std::slice::Iter<'a, Load>,
     /// A load that has tasks left.
     open: Option<(Range<usize>, Arc<Staged>)>,
+    /// The bytes of all the tasks that are left.
+    left: usize,
+    threads: usize,
 }
 
 impl Dispenser<'_> {
     /// The caller must hold no chunk, since this may wait for one.
-    fn next(&mut self, sender: &Sender) -> Result<Option<(usize, Arc<Staged>)>> {
+    fn next(&mut self, sender: &Sender) -> Result<Option<(Range<usize>, Arc<Staged>)>> {
         let (tasks, staged) = match self.open.take() {
             Some(open) => open,
             None => match self.loads.next() {
@@ -79,8 +82,11 @@ impl Dispenser<'_> {
                 None => return Ok(None),
             },
         };
-        self.open = (tasks.len() > 1).then(|| (tasks.start + 1..tasks.end, staged.clone()));
-        Ok(Some((tasks.start, staged)))
+        // Memory is quickest to read in long runs, but the threads should end together.
+        let run = sender.packer.first_of(tasks.clone(), (self.left / self.threads / 3).min(512 << 10));
+        self.left -= run.bytes;
+        self.open = (run.tasks.end < tasks.end).then(|| (run.tasks.end..tasks.end, staged.clone()));
+        Ok(Some((run.tasks, staged)))
     }
 }
 
@@ -126,9 +132,9 @@ impl Sender<'_> {
             return self.clip(&copies).try_for_each(|(range, to)| self.stream.write(at(to), &bytes[range]));
         }
         // Small enough that the link is soon busy, and large enough that a call is cheap beside a copy.
-        let most = (bytes / 16).min(self.stream.gpu().staging().limit() / 8).clamp(256 << 10, Staging::CHUNK);
+        let most = (bytes / 8).min(self.stream.gpu().staging().limit() / 8).clamp(256 << 10, Staging::CHUNK);
         let loads = packer.loads(1 << most.ilog2());
-        if packer.is_sync() && loads.len() > 2 {
+        if packer.is_sync() && bytes > 512 << 10 {
             return self.send_together(&loads, crew);
         }
         loads.iter().try_for_each(|load| {
@@ -141,19 +147,21 @@ impl Sender<'_> {
 
     fn send_together(&self, loads: &[Load], crew: &Crew) -> Result<()> {
         assert!(self.packer.is_sync());
-        let (dispenser, failure) = (Mutex::new(Dispenser { loads: loads.iter(), open: None }), OnceLock::new());
+        let whole = self.packer.whole();
+        let dispenser = Dispenser { loads: loads.iter(), open: None, left: whole.bytes, threads: crew.threads() };
+        let (dispenser, failure) = (Mutex::new(dispenser), OnceLock::new());
         let outbox = Outbox::default();
         let work = trace::inherit(|()| {
             loop {
-                let Some((task, staged)) = Idle::lock(&dispenser).next(self)? else { return Ok(()) };
-                // SAFETY: the room is that of the task's load, no other thread has the task, and the value is `Sync`.
-                unsafe { self.fill(task..task + 1, &staged.copies, staged.out) };
+                let Some((tasks, staged)) = Idle::lock(&dispenser).next(self)? else { return Ok(()) };
+                // SAFETY: the room is that of the tasks' load, no other thread has them, and the value is `Sync`.
+                unsafe { self.fill(tasks, &staged.copies, staged.out) };
                 if let Some(staged) = Arc::into_inner(staged) {
                     outbox.post(staged, |staged| self.queue(staged))?;
                 }
             }
         });
-        crew.run(self.packer.whole().tasks.len(), || {
+        crew.run(whole.tasks.len(), || {
             if let Err(error) = work(()) {
                 failure.get_or_init(|| error);
                 Idle::lock(&dispenser).loads = [].iter();

@@ -87,7 +87,6 @@ pub(super) unsafe fn commit(
             }
         }
         builder.work.reverse();
-        builder.advance();
         builder.is_shared = parallel && !builder.work.is_empty();
         assert!(share(&mut builder, parallel.then_some(memory.crew)).is_ok(), "a build does not stop");
         builder.scatter.finish(memory);
@@ -414,6 +413,10 @@ impl Worker for Builder<'_> {
         &mut self.work
     }
 
+    fn len(block: &Block) -> usize {
+        block.count
+    }
+
     fn halve(block: &mut Block) -> Option<Block> {
         let half = block.count / 2 / BATCH * BATCH;
         (half > 0).then(|| block.split(half))
@@ -422,6 +425,10 @@ impl Worker for Builder<'_> {
     fn surplus(&mut self) -> Option<Block> {
         let block = self.work.first_mut()?;
         Some(block.split(self.reader.share_of(block.count)?))
+    }
+
+    fn begin(&mut self) {
+        self.share = 0;
     }
 
     fn absorb(&mut self, mut other: Self) {

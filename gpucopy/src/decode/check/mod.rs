@@ -163,7 +163,7 @@ impl<'a, const CAREFUL: bool> Checker<'a, CAREFUL> {
         // SAFETY: the bytes were located, and the caller vouches for the old elements.
         unsafe { if count == 1 { self.batch(plan, &frame)? } else { self.reach(plan, &frame)? } };
         self.work.reverse();
-        self.advance()
+        self.ledger.spend(std::mem::take(&mut self.claimed))
     }
 
     #[inline(always)]
@@ -472,6 +472,10 @@ impl Worker for Checker<'_, false> {
         &mut self.work
     }
 
+    fn len(item: &Item) -> usize {
+        item.frame.count
+    }
+
     fn halve(item: &mut Item) -> Option<Item> {
         let half = item.frame.count / 2 / BATCH * BATCH;
         (half > 0).then(|| Item { frame: item.frame.split(half), ..*item })
@@ -480,6 +484,10 @@ impl Worker for Checker<'_, false> {
     fn surplus(&mut self) -> Option<Item> {
         let item = self.work.first_mut()?;
         Some(Item { frame: item.frame.split(self.reader.share_of(item.frame.count)?), ..*item })
+    }
+
+    fn begin(&mut self) {
+        self.share = 0;
     }
 
     fn absorb(&mut self, other: Self) {
