@@ -26,6 +26,7 @@ impl Lab {
     pub fn new() -> Self {
         crate::suite::keep_the_context();
         let (gpu, probe) = Probe::auto().unwrap();
+        probe.lag_downloads();
         Lab { gpu, probe }
     }
 

@@ -5,6 +5,7 @@ mod depth;
 mod image;
 mod lab;
 mod old_values;
+mod overlap;
 mod parts;
 mod properties;
 mod refused_downloads;

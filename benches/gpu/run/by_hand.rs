@@ -16,13 +16,18 @@ pub trait ByHand: Sized {
 /// Hints that a walk is heading past `at`.
 #[inline(always)]
 fn read_ahead<T: ?Sized>(at: &T) {
+    prefetch(at, 4096);
+}
+
+#[inline(always)]
+fn prefetch<T: ?Sized>(at: &T, offset: usize) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch reads nothing, and takes any address.
     unsafe {
         use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T1>((&raw const *at).cast::<i8>().wrapping_add(4096));
+        _mm_prefetch::<_MM_HINT_T1>((&raw const *at).cast::<i8>().wrapping_add(offset));
     }
-    let _ = at;
+    let _ = (at, offset);
 }
 
 /// Enough groups to balance the threads, and to start the link early.
@@ -220,15 +225,24 @@ impl Linked for List {
     }
 }
 
+/// Hints that a walk will come to a branch's grandchildren.
+fn read_below(branch: &Branch) {
+    for below in branch.children.iter().map(|child| child.children.as_slice()) {
+        (0..size_of_val(below)).step_by(64).for_each(|offset| prefetch(below, offset));
+    }
+}
+
 impl Linked for Branch {
     /// The address and the length of its samples, and of its children.
     type Head = [usize; 4];
 
     fn bytes_behind(&self) -> usize {
+        read_below(self);
         self.samples.len() * 4 + self.children.iter().map(|child| 32 + child.bytes_behind()).sum::<usize>()
     }
 
     fn write(&self, writer: &mut Writer) -> [usize; 4] {
+        read_below(self);
         let (samples, children) =
             (writer.room::<f32>(self.samples.len()), writer.room::<[usize; 4]>(self.children.len()));
         // SAFETY: each room is for that many.

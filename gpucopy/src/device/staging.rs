@@ -13,6 +13,8 @@ const DEFAULT_LIMIT: usize = 256 << 20;
 const SMALLEST: usize = 4 << 10;
 /// One being filled, one on the link, and one queued behind it. More would only cost pinning.
 const BUFFERS_PER_THREAD: usize = 3;
+/// Threads share the chunks of an upload. With this many, one of a few dozen MiB can be queued behind a kernel.
+const BUFFERS_PER_UPLOAD: usize = 12;
 /// The copy of the buffer that is this far from the newest has most likely ended.
 const RECENT: usize = 3;
 
@@ -119,7 +121,7 @@ impl State {
     /// pool would do better to grow.
     fn reuse(&mut self, size: usize, largest: usize) -> Result<Option<Buffer>> {
         let has_room = self.bytes + size <= self.limit;
-        let enough = BUFFERS_PER_THREAD * self.threads.max(1);
+        let enough = (BUFFERS_PER_THREAD * self.threads).max(BUFFERS_PER_UPLOAD);
         let Some(list) = self.idle.range_mut(size..=largest).map(|(_, list)| list).find(|list| !list.is_empty()) else {
             return Ok(None);
         };

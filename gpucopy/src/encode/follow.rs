@@ -5,7 +5,7 @@ use super::walker::{FULL, Walker};
 use crate::error::Problem;
 use crate::plan::{Count, Follow, Plan};
 use crate::shape::{Elements, Form, Owner};
-use crate::walk::{At, Place, Walked, read_word};
+use crate::walk::{At, Place, Walked, read_soon, read_word};
 
 /// More than any device has, and little enough that sums cannot overflow.
 const MOST_BYTES: usize = 1 << 47;
@@ -68,6 +68,10 @@ impl<P: Pass> Walker<P> {
             // SAFETY: the caller's promise.
             return unsafe { self.settle(block, slot, FULL) };
         }
+        // Its siblings are found before any is walked, so their cache misses overlap.
+        (0..(block.len * block.plan.shape.size).min(512))
+            .step_by(64)
+            .for_each(|offset| read_soon(block.host.wrapping_add(offset)));
         self.found.push((*block, slot));
         Ok(())
     }

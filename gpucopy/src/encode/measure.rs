@@ -14,7 +14,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// The `full` of a worker's early tasks. A task that has half of its own starts nothing new.
-const SMALL: usize = 64 << 10;
+const SMALL: usize = 128 << 10;
 /// That of its first, when it is given a tree: it is only to find work for others.
 const SCOUT: usize = 8 << 10;
 /// Asking the driver whether an array is pinned costs as much as staging a smaller one.
@@ -200,7 +200,7 @@ pub(super) struct Cutter<P> {
 
 impl<'a, P: Pass + AsMut<Measure<'a>>> Cutter<P> {
     pub fn new(walker: Walker<P>) -> Self {
-        Cutter { walker, work: Vec::new(), done: 0, least: SMALL, others: Vec::new() }
+        Cutter { walker, work: Vec::new(), done: 0, least: SMALL / 2, others: Vec::new() }
     }
 
     /// Makes the first task.
@@ -235,7 +235,7 @@ impl<'a, P: Pass + AsMut<Measure<'a>>> Cutter<P> {
         // Only a task gives work away from inside a tree, but an array can be cut at any time.
         let is_array =
             self.walker.pass.as_mut().later.first().or(self.work.last()).is_some_and(|part| part.piece.is_some());
-        let full = if is_array { (self.done / 2).max(2 * SMALL) } else { (self.done / 4).max(self.least) }.min(FULL);
+        let full = if is_array { (self.done / 2).max(SMALL) } else { (self.done / 3).max(self.least) }.min(FULL);
         (self.walker.used, self.walker.full, self.walker.pass.as_mut().task.full) = (0, full, full);
         while self.walker.used < full / 2 {
             let later = &mut self.walker.pass.as_mut().later;

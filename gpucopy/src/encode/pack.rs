@@ -40,6 +40,9 @@ pub(crate) struct Copy {
 }
 
 impl<'a> Packer<'a> {
+    /// A smaller load would take longer to queue than to copy.
+    pub const LEAST: usize = 256 << 10;
+
     pub fn new(image: &'a Image, base: u64) -> Self {
         let tables = image.kept.as_ref().map(|kept| &kept.tables);
         Packer {
@@ -82,7 +85,7 @@ impl<'a> Packer<'a> {
     pub fn loads(&self, most: usize) -> SmallVec<[Load; 1]> {
         let (mut loads, mut left) = (SmallVec::new(), self.whole());
         while !left.tasks.is_empty() {
-            let load = self.first_of(left.tasks.clone(), (left.bytes / 2).clamp(most / 4, most));
+            let load = self.first_of(left.tasks.clone(), (left.bytes / 2).max(most / 4).max(Self::LEAST).min(most));
             (left.tasks.start, left.bytes) = (load.tasks.end, left.bytes - load.bytes);
             loads.push(load);
         }

@@ -4,9 +4,9 @@
 use super::pass::{Block, Cursor, Frame, Holder, Pass};
 use super::walker::{FULL, LARGE, Walker, runs_on};
 use crate::layout::array_align;
-use crate::plan::{Follow, Node, NodeForm, Plan, Step, VecWords, with_form};
+use crate::plan::{Follow, Node, NodeForm, Offsets, Plan, Step, VecWords, with_form};
 use crate::walk::{
-    At, BATCH, NO_INDEX, Place, Walked, copy_node, copy_row, read_ahead, read_ahead_if_near, read_pointer, read_word,
+    At, NO_INDEX, Place, Stack, Walked, copy_node, copy_row, read_ahead, read_ahead_if_near, read_pointer, read_word,
     write_word,
 };
 
@@ -85,7 +85,6 @@ impl<P: Pass> Walker<P> {
         let mut waiting = std::mem::take(&mut self.waiting_nodes);
         let is_alike = |(block, _): &&(Block, _)| block.plan.id == plan.id && !block.indexed;
         let others = self.found.len() - self.found.iter().rev().take_while(is_alike).count();
-        waiting.reserve(BATCH);
         waiting.extend(self.found.drain(others..).map(|(block, slot)| (block.host, slot)));
         waiting.push((host, slot));
         if !P::WRITES && self.cursors[plan.id].used == 0 && self.used < self.full {
@@ -112,7 +111,6 @@ impl<P: Pass> Walker<P> {
                     assert!(cursor.used + plan.stride <= cursor.limit, "the value changed while it was being uploaded");
                     last = last.min(cursor.limit - plan.stride);
                 }
-                waiting.reserve(1);
                 cursor.used =
                     with_form!(node, |form| place_nodes(&mut self.pass, plan, form, &mut waiting, cursor, last))?;
             }
@@ -145,10 +143,11 @@ unsafe fn place_nodes<P: Pass>(
             unsafe { write_word(slot, 0, address) }
         }
     };
+    let mut waiting = Stack::new(waiting, node.children().len());
     let Some((mut host, mut slot)) = waiting.pop() else { return Ok(end) };
     let mut previous = host;
-    while end <= last && waiting.len() < waiting.capacity() {
-        let (out, mut next) = (span.wrapping_add(end), (std::ptr::null::<u8>(), slot));
+    while end <= last && waiting.has_room() {
+        let out = span.wrapping_add(end);
         write(slot, base.wrapping_add(end));
         end += stride;
         read_ahead_if_near(host, &mut previous);
@@ -165,19 +164,16 @@ unsafe fn place_nodes<P: Pass>(
                 let address = read_word(host.add(at.host), 0);
                 write(out.wrapping_add(at.device), if address == 0 { 0 } else { pass.link(target, address, nowhere)? });
             }
-            for at in node.children() {
-                let child = (read_pointer(host.add(at.host), 0), out.wrapping_add(at.device));
-                if child.0.is_null() {
-                    write(child.1, 0);
-                    continue;
-                }
-                if !next.0.is_null() {
-                    waiting.push(next);
-                }
-                next = child;
-            }
         }
-        match Some(next).filter(|next| !next.0.is_null()).or_else(|| waiting.pop()) {
+        let child = |at: &Offsets| {
+            // SAFETY: the caller's promise.
+            let (child, slot) = (unsafe { read_pointer(host.add(at.host), 0) }, out.wrapping_add(at.device));
+            if child.is_null() {
+                write(slot, 0);
+            }
+            (!child.is_null()).then_some((child, slot))
+        };
+        match waiting.descend(node.children(), child) {
             Some(next) => (host, slot) = next,
             None => return Ok(end),
         }

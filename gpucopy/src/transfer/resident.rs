@@ -69,7 +69,7 @@ pub(crate) struct Resident {
     shadow: Mutex<Shadow>,
     pub retained: Retained,
     pub(super) follows_builtin_heap: bool,
-    /// An upload or a write failed halfway.
+    /// An `update` or a `swap` failed halfway.
     pub(super) is_torn: bool,
 }
 
@@ -133,7 +133,7 @@ impl Resident {
             return Ok(());
         }
         let message =
-            "this value is only partly on the device, since an `update` or a `write` failed; `update` it again";
+            "this value is only partly on the device, since an `update` or a `swap` failed; `update` it again";
         Err(Error::Unavailable { message: message.to_owned() })
     }
 

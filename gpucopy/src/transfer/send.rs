@@ -132,9 +132,9 @@ impl Sender<'_> {
             return self.clip(&copies).try_for_each(|(range, to)| self.stream.write(at(to), &bytes[range]));
         }
         // Small enough that the link is soon busy, and large enough that a call is cheap beside a copy.
-        let most = (bytes / 8).min(self.stream.gpu().staging().limit() / 8).clamp(256 << 10, Staging::CHUNK);
+        let most = (bytes / 8).min(self.stream.gpu().staging().limit() / 8).clamp(Packer::LEAST, Staging::CHUNK);
         let loads = packer.loads(1 << most.ilog2());
-        if packer.is_sync() && bytes > 512 << 10 {
+        if packer.is_sync() && bytes > 2 * Packer::LEAST {
             return self.send_together(&loads, crew);
         }
         loads.iter().try_for_each(|load| {

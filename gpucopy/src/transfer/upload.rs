@@ -26,7 +26,7 @@ impl Trust {
         let path = program.exposed.clone().filter(|_| self == Trust::Nothing)?;
         let message = format!(
             "is a raw pointer that code outside its module can set, or whose length it can, so nothing vouches for it; \
-             make those fields private, or call the unsafe `{method}_unchecked`"
+             make those fields private, or copy the whole value with the unsafe `{method}_unchecked`"
         );
         Some((path, message))
     }

@@ -37,10 +37,16 @@ pub(crate) unsafe fn write_word(at: *mut u8, index: usize, word: usize) {
 /// Hints that a walk is heading past `at`. The processor's own guess stops at the end of each page.
 #[inline(always)]
 pub(crate) fn read_ahead(at: *const u8) {
+    read_soon(at.wrapping_add(4096));
+}
+
+/// Hints that a walk will come to `at`.
+#[inline(always)]
+pub(crate) fn read_soon(at: *const u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch reads nothing, and takes any address.
     unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(at.wrapping_add(4096).cast());
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(at.cast());
     }
     let _ = at;
 }

@@ -191,3 +191,50 @@ impl Idle {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::sync::Barrier;
+
+    fn on_four_threads(work: impl FnOnce() + Send) {
+        rayon::ThreadPoolBuilder::new().num_threads(4).build().unwrap().install(work);
+    }
+
+    #[test]
+    fn every_thread_of_the_pool_takes_part_again_after_it_has_left() {
+        on_four_threads(|| {
+            let (crew, all) = (Crew::default(), Barrier::new(4));
+            for _ in 0..2 {
+                let arrivals = AtomicUsize::new(0);
+                crew.run(100, || {
+                    all.wait();
+                    arrivals.fetch_add(1, Relaxed);
+                });
+                assert_eq!(arrivals.into_inner(), 4);
+                while crew.board().helpers.load(Relaxed) > 0 {
+                    std::thread::sleep(PATIENCE);
+                }
+            }
+        });
+    }
+
+    #[test]
+    fn a_panic_goes_on_only_when_every_job_has_ended() {
+        on_four_threads(|| {
+            let (crew, ended) = (Crew::default(), AtomicUsize::new(0));
+            let panic = catch_unwind(AssertUnwindSafe(|| {
+                crew.scope(|scope| {
+                    scope.spawn(|| resume_unwind(Box::new(7)));
+                    for _ in 0..8 {
+                        scope.spawn(|| {
+                            std::thread::sleep(PATIENCE * 4);
+                            ended.fetch_add(1, Relaxed);
+                        });
+                    }
+                });
+            }));
+            assert_eq!((panic.unwrap_err().downcast_ref(), ended.into_inner()), (Some(&7), 8));
+        });
+    }
+}

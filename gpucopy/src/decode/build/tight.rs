@@ -5,8 +5,9 @@ use super::scatter::LARGE;
 use super::{Block, Builder, Frame};
 use crate::decode::memory::Region;
 use crate::plan::{Follow, Node, NodeForm, Offsets, Plan, Step, VecWords, with_form};
-use crate::walk::{Owned, copy_node, copy_row, read_ahead, read_ahead_if_near, read_pointer, read_word, write_word};
-use std::ptr::null_mut;
+use crate::walk::{
+    Owned, Stack, copy_node, copy_row, read_ahead, read_ahead_if_near, read_pointer, read_word, write_word,
+};
 
 /// A node's device address, its host memory, and whether that holds a valid node already.
 pub(super) type Waiting = (usize, *mut u8, bool);
@@ -81,7 +82,6 @@ impl Builder<'_> {
                 let bytes = self.reader.bytes(plan, address, 1).ok().expect("the check read this node");
                 let region = Some(*self.reader.last(plan)).filter(|region| !region.mirror.is_null());
                 let region = region.unwrap_or(Region { start: address, end: address + 1, plan: None, mirror: bytes });
-                waiting.reserve(1);
                 let refreshed =
                     if is_old { with_form!(node, |form| refresh(form, &mut waiting, region, share - done)) } else { 0 };
                 done += match refreshed {
@@ -110,30 +110,40 @@ impl Builder<'_> {
         region: Region,
         most: usize,
     ) -> usize {
+        let (mut waiting, mut count) = (Stack::new(waiting, node.children().len()), 0);
         let Some((mut address, mut host, mut is_old)) = waiting.pop() else { return 0 };
-        let mut count = 0;
         loop {
-            let (bytes, mut next) = (region.mirror.wrapping_add(address - region.start), None);
+            let bytes = region.mirror.wrapping_add(address - region.start);
             read_ahead(bytes);
             // SAFETY: the node was checked, and its host memory is this builder's.
-            unsafe {
-                copy_node(node, |at| (bytes.add(at.device), host.add(at.host)));
-                node.links().iter().for_each(|(at, _)| write_word(host.add(at.host), 0, 0));
-                for at in node.children() {
-                    let child = self.boxed(plan, read_word(bytes.add(at.device), 0), host.add(at.host), is_old);
-                    if let Some(later) = child.and_then(|child| next.replace(child)) {
-                        waiting.push(later);
-                    }
-                }
-            }
+            let next = unsafe {
+                fill_node(node, bytes, host);
+                let child =
+                    |at: &Offsets| self.boxed(plan, read_word(bytes.add(at.device), 0), host.add(at.host), is_old);
+                waiting.descend(node.children(), child)
+            };
             count += 1;
-            let Some(next) = next.or_else(|| waiting.pop()) else { return count };
+            let Some(next) = next else { return count };
             (address, host, is_old) = next;
-            if is_old || count == most || !(region.start..region.end).contains(&address) {
+            if is_old || count == most || !waiting.has_room() || !(region.start..region.end).contains(&address) {
                 waiting.push(next);
                 return count;
             }
         }
+    }
+}
+
+/// Writes all of a node but its children.
+///
+/// # Safety
+///
+/// `bytes` must be a copy of a node whose links are null, and `host` the caller's memory for one.
+#[inline(always)]
+unsafe fn fill_node(node: impl NodeForm, bytes: *const u8, host: *mut u8) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        copy_node(node, |at| (bytes.add(at.device), host.add(at.host)));
+        node.links().iter().for_each(|(at, _)| write_word(host.add(at.host), 0, 0));
     }
 }
 
@@ -142,42 +152,34 @@ impl Builder<'_> {
 ///
 /// # Safety
 ///
-/// Each node must have been checked, and its host memory be the caller's. The last must be old.
+/// Each node must have been checked, and its host memory be the caller's.
 #[inline(never)]
 unsafe fn refresh(node: impl NodeForm, waiting: &mut Vec<Waiting>, region: Region, most: usize) -> usize {
-    let Some((mut address, mut host, _)) = waiting.pop() else { return 0 };
-    let (mut left, mut previous) = (most, host.cast_const());
-    while left > 0
+    let mut waiting = Stack::new(waiting, node.children().len());
+    let Some(mut next) = waiting.pop() else { return 0 };
+    let (mut left, mut previous) = (most, next.1.cast_const());
+    while let (address, host, true) = next
+        && left > 0
         && address.wrapping_sub(region.start) < region.end - region.start
-        && waiting.len() < waiting.capacity()
+        && waiting.has_room()
     {
         let bytes = region.mirror.wrapping_add(address - region.start);
         read_ahead(bytes);
         read_ahead_if_near(host, &mut previous);
-        let mut next = (0, null_mut(), true);
         // SAFETY: the caller's promise; an old node's children are old too.
-        unsafe {
-            let child = |at: &Offsets| {
-                (read_word(bytes.add(at.device), 0), read_pointer(host.add(at.host), 0).cast_mut(), true)
-            };
-            if node.children().iter().map(child).any(|(address, host, _)| (address == 0) != host.is_null()) {
-                break;
-            }
-            for child in node.children().iter().map(child).filter(|child| child.0 != 0) {
-                if next.0 != 0 {
-                    waiting.push(next);
-                }
-                next = child;
-            }
-            copy_node(node, |at| (bytes.add(at.device), host.add(at.host)));
-            node.links().iter().for_each(|(at, _)| write_word(host.add(at.host), 0, 0));
+        let child = |at: &Offsets| unsafe {
+            (read_word(bytes.add(at.device), 0), read_pointer(host.add(at.host), 0).cast_mut(), true)
+        };
+        if node.children().iter().map(child).any(|(address, host, _)| (address == 0) != host.is_null()) {
+            break;
         }
+        let after = waiting.descend(node.children(), |at| Some(child(at)).filter(|child| child.0 != 0));
+        // SAFETY: the caller's promise.
+        unsafe { fill_node(node, bytes, host) };
         left -= 1;
-        match Some(next).filter(|next| next.0 != 0).or_else(|| waiting.pop_if(|next| next.2)) {
-            Some(next) => (address, host, _) = next,
-            None => return most - left,
-        }
+        let Some(after) = after else { return most - left };
+        next = after;
     }
-    waiting.push((address, host, true));
+    waiting.push(next);
     most - left
 }

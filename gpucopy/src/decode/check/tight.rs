@@ -4,7 +4,7 @@
 use super::{Checker, Frame, Item};
 use crate::layout::array_align;
 use crate::plan::{Follow, Node, NodeForm, Plan, Step, with_form};
-use crate::walk::{Crew, Stop, Walked, read_ahead, read_word};
+use crate::walk::{Crew, Stack, Stop, Walked, read_ahead, read_word};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -113,7 +113,6 @@ impl<const CAREFUL: bool> Checker<'_, CAREFUL> {
                 Some(_) => ((region.start + self.reader.arrived(region)).saturating_sub(address) / stride).max(1),
                 None => 1,
             };
-            waiting.reserve(1);
             let most = neighbours.min(share - done);
             // SAFETY: that many nodes from this one have arrived.
             let mut count = unsafe { with_form!(node, |form| in_turn(form, &mut waiting, bytes, stride, most))? };
@@ -166,24 +165,19 @@ unsafe fn in_turn(
     stride: usize,
     most: usize,
 ) -> Walked<usize> {
+    let mut waiting = Stack::new(waiting, node.children().len());
     let Some(mut address) = waiting.pop() else { return Ok(0) };
     let (mut expected, mut count) = (address, 0);
-    while address == expected && count < most && waiting.len() < waiting.capacity() {
+    while address == expected && count < most && waiting.has_room() {
         read_ahead(bytes);
         // SAFETY: the caller's promise.
         let word = |offset: usize| unsafe { read_word(bytes.add(offset), 0) };
         if node.links().iter().any(|(at, _)| word(at.device) != 0) {
             return Err(Stop);
         }
-        let mut next = 0;
-        for child in node.children().iter().map(|at| word(at.device)).filter(|child| *child != 0) {
-            if next != 0 {
-                waiting.push(next);
-            }
-            next = child;
-        }
+        let next = waiting.descend(node.children(), |at| Some(word(at.device)).filter(|child| *child != 0));
         (bytes, expected, count) = (bytes.wrapping_add(stride), expected + stride, count + 1);
-        match Some(next).filter(|next| *next != 0).or_else(|| waiting.pop()) {
+        match next {
             Some(next) => address = next,
             None => return Ok(count),
         }

@@ -1,5 +1,6 @@
 //! What a probe has seen, and what it is to do.
 
+use super::lag::Lag;
 use crate::error::{Error, Result};
 use std::collections::HashMap;
 
@@ -100,6 +101,7 @@ pub(super) struct Ledger {
     pub counts: Counts,
     pub memory_limit: Option<usize>,
     pub seems_busy: bool,
+    pub lag: Option<Lag>,
     /// For each handle or address, how many were made before it, and its bytes.
     resources: HashMap<(Resource, u64), (usize, usize)>,
     made: usize,

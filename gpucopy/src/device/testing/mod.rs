@@ -15,6 +15,7 @@
 //! # }
 //! ```
 
+mod lag;
 mod ledger;
 mod sources;
 mod watched;
@@ -100,6 +101,11 @@ impl Probe {
     /// Has streams and events seem busy to whoever only asks, as they would behind a long kernel.
     pub fn seem_busy(&self, busy: bool) {
         lock(&self.ledger).seems_busy = busy;
+    }
+
+    /// Has each queued download leave rubbish at its destination, until something waits for it.
+    pub fn lag_downloads(&self) {
+        lock(&self.ledger).lag.get_or_insert_default();
     }
 
     /// The address and length of each live device allocation, oldest first.

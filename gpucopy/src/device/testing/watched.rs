@@ -39,8 +39,17 @@ impl Watched {
         self.regardless(call, run)
     }
 
-    fn unless_busy(&self, done: bool) -> bool {
-        done && !lock(&self.0.ledger).seems_busy
+    /// The answer to whether an event has happened, or else a stream has ended.
+    fn unless_busy(&self, done: bool, event: Option<RawEvent>) -> bool {
+        let done = done && !lock(&self.0.ledger).seems_busy;
+        if done {
+            self.land(event);
+        }
+        done
+    }
+
+    fn land(&self, before: Option<RawEvent>) {
+        lock(&self.0.ledger).lag.iter_mut().for_each(|lag| lag.land(before));
     }
 }
 
@@ -67,6 +76,7 @@ impl Backend for Watched {
     }
 
     unsafe fn unpin(&self, memory: NonNull<u8>) -> Result<()> {
+        self.land(None);
         // SAFETY: the caller's promise.
         self.release(Call::Unpin, Resource::Pinned, memory.addr().get(), |backend| unsafe { backend.unpin(memory) })
     }
@@ -81,6 +91,7 @@ impl Backend for Watched {
     }
 
     unsafe fn read(&self, stream: RawStream, to: &mut [u8], from: DeviceAddress) -> Result<()> {
+        self.land(None);
         // SAFETY: the caller's promise.
         unsafe { self.admit(Call::Download, to.len())?.read(stream, to, from) }
     }
@@ -91,8 +102,17 @@ impl Backend for Watched {
     }
 
     unsafe fn download(&self, stream: RawStream, to: *mut u8, from: DeviceAddress, bytes: usize) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe { self.admit(Call::Download, bytes)?.download(stream, to, from, bytes) }
+        let backend = self.admit(Call::Download, bytes)?;
+        // SAFETY: the caller's promise, and the lag is told of every wait.
+        unsafe {
+            if lock(&self.0.ledger).lag.is_none() {
+                return backend.download(stream, to, from, bytes);
+            }
+            let mut copy = vec![0; bytes];
+            backend.read(stream, &mut copy, from)?;
+            lock(&self.0.ledger).lag.get_or_insert_default().hold(to, copy);
+        }
+        Ok(())
     }
 
     unsafe fn copy(&self, stream: RawStream, to: DeviceAddress, from: DeviceAddress, bytes: usize) -> Result<()> {
@@ -115,13 +135,14 @@ impl Backend for Watched {
     }
 
     unsafe fn wait_for_stream(&self, stream: RawStream) -> Result<()> {
+        self.land(None);
         // SAFETY: the caller's promise.
         self.regardless(Call::Wait, |backend| unsafe { backend.wait_for_stream(stream) })
     }
 
     unsafe fn stream_is_done(&self, stream: RawStream) -> Result<bool> {
         // SAFETY: the caller's promise.
-        unsafe { self.admit(Call::Query, 0)?.stream_is_done(stream) }.map(|done| self.unless_busy(done))
+        unsafe { self.admit(Call::Query, 0)?.stream_is_done(stream) }.map(|done| self.unless_busy(done, None))
     }
 
     unsafe fn order_after(&self, stream: RawStream, event: RawEvent) -> Result<()> {
@@ -140,17 +161,20 @@ impl Backend for Watched {
 
     unsafe fn record(&self, event: RawEvent, stream: RawStream) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.admit(Call::Order, 0)?.record(event, stream) }
+        unsafe { self.admit(Call::Order, 0)?.record(event, stream)? };
+        lock(&self.0.ledger).lag.iter_mut().for_each(|lag| lag.record(event));
+        Ok(())
     }
 
     unsafe fn wait_for_event(&self, event: RawEvent) -> Result<()> {
+        self.land(Some(event));
         // SAFETY: the caller's promise.
         self.regardless(Call::Wait, |backend| unsafe { backend.wait_for_event(event) })
     }
 
     unsafe fn event_is_done(&self, event: RawEvent) -> Result<bool> {
         // SAFETY: the caller's promise.
-        unsafe { self.admit(Call::Query, 0)?.event_is_done(event) }.map(|done| self.unless_busy(done))
+        unsafe { self.admit(Call::Query, 0)?.event_is_done(event) }.map(|done| self.unless_busy(done, Some(event)))
     }
 
     unsafe fn elapsed(&self, start: RawEvent, end: RawEvent) -> Result<Duration> {

@@ -25,14 +25,14 @@ fn round_trip(gpu: &Gpu, bytes: usize, value: u8) -> Result<()> {
 }
 
 #[test]
-fn one_thread_pins_three_chunks_and_then_waits_for_them() {
+fn one_thread_pins_a_dozen_chunks_and_then_waits_for_them() {
     let (gpu, probe) = Probe::auto().unwrap();
     probe.seem_busy(true);
     let memory = gpu.allocate(MIB, &gpu.default_stream()).unwrap();
-    for _ in 0..10 {
+    for _ in 0..20 {
         gpu.staging().take(MIB).unwrap().upload(0..MIB, memory.address(), &gpu.default_stream()).unwrap();
     }
-    assert_eq!((probe.live().pinned_bytes, probe.counts().of(Call::Wait)), (3 * MIB, 7));
+    assert_eq!((probe.live().pinned_bytes, probe.counts().of(Call::Wait)), (12 * MIB, 8));
 }
 
 #[test]
