@@ -123,3 +123,23 @@ fn a_cycle_of_built_in_nodes_is_refused() -> Result<()> {
     assert_eq!(list.download().err().unwrap().path(), Some("head.next.next.next"));
     unsafe { BUILTIN.free_cycle(Grid::threads(1), &mut list) }
 }
+
+gpucopy::kernels! {
+    struct Lookup {
+        fn which(rows: &mut [Vec<u8>], found: &mut u32);
+    }
+}
+
+#[test]
+fn a_plain_free_is_not_taken_for_gpucopys() -> Result<()> {
+    let source = "
+        namespace own {
+        __device__ uint32_t free(void*) { return 7; }
+        __device__ uint32_t release(gpucopy::Vec<uint8_t>* rows) { return free(rows); }
+        }
+        __global__ void which(gpucopy::Vec<uint8_t>* rows, uint32_t* found) { *found = own::release(rows); }";
+    let (mut rows, mut found) = (GPU.upload(&vec![vec![1u8]])?, GPU.upload(&0)?);
+    unsafe { Lookup::compile(&GPU, source)?.which(Grid::new(1, 1), &mut rows, &mut found)? };
+    assert_eq!(found.download()?, 7);
+    Ok(())
+}

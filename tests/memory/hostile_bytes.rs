@@ -95,6 +95,26 @@ fn a_node_that_holds_itself_twice_is_refused() {
     refuses_in_bounded_memory(vec![Fork::default(); 40_000], rewrite, &[Problem::Cycle, Problem::Overlap]);
 }
 
+type Child = Option<Box<Octant>>;
+
+#[derive(DeviceCopy, Default)]
+struct Octant(Child, Child, Child, Child, Child, Child, Child, Child);
+
+#[derive(DeviceCopy)]
+struct Heads([Child; 500]);
+
+impl Default for Heads {
+    fn default() -> Self {
+        Heads(std::array::from_fn(|index| (index == 0).then(Box::default)))
+    }
+}
+
+#[test]
+fn many_heads_of_one_node_that_holds_itself_are_refused() {
+    let rewrite = |words: &mut [u64], _| words.fill(words[0]);
+    refuses_in_bounded_memory(Heads::default(), rewrite, &[Problem::Cycle, Problem::Overlap]);
+}
+
 /// Points `count` containers of `size` words at the elements of the first, less a few at the start.
 fn share_the_first(count: usize, size: usize, stride: u64) -> impl FnOnce(&mut [u64], u64) + Send {
     move |words, base| {

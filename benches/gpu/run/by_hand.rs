@@ -30,6 +30,17 @@ fn prefetch<T: ?Sized>(at: &T, offset: usize) {
     let _ = (at, offset);
 }
 
+/// Hints that writes are heading past `at`.
+#[inline(always)]
+fn write_ahead(at: *mut u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch writes nothing, and takes any address.
+    unsafe {
+        std::arch::asm!("prefetchw [{} + 1024]", in(reg) at, options(nostack, preserves_flags, readonly));
+    }
+    let _ = at;
+}
+
 /// Enough groups to balance the threads, and to start the link early.
 fn group_len(len: usize) -> usize {
     len.div_ceil(128).max(1)
@@ -113,6 +124,7 @@ macro_rules! rows {
                     let mut end = starts[index];
                     for (row, number) in rows.iter().map(Row::bytes).zip(index * group..) {
                         read_ahead(row);
+[bare.host(number * 8), bare.host(end)].into_iter().for_each(write_ahead);
 // SAFETY: each group has its own offsets, and its own bytes.
                         unsafe {
                             bare.host::<usize>(number * 8).write(end);

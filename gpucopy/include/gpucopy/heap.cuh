@@ -54,12 +54,20 @@ template <class T> GPUCOPY_HOST_DEVICE T* alloc(size_t count) {
     return static_cast<T*>(detail::allocate(bytes, alignof(T)));
 }
 
+// Argument-dependent lookup does not see into this. If it did, a plain `free` of memory from the
+// built-in `malloc` would come here whenever the type was one of gpucopy's, and leak.
+namespace by_name {
+
 // Gives back what `alloc` returned, with no destructor run. Null and uploaded memory are left alone.
 template <class T> GPUCOPY_HOST_DEVICE void free(T* pointer) {
     detail::release(const_cast<const void*>(static_cast<const volatile void*>(pointer)));
 }
 
 GPUCOPY_HOST_DEVICE inline void free(decltype(nullptr)) {}
+
+}  // namespace by_name
+
+using namespace by_name;
 
 }  // namespace gpucopy
 

@@ -191,10 +191,6 @@ impl<'a> Reader<'a> {
         match memory.region(address) {
             None => Err(Miss::Outside),
             Some(Region { plan: Some(other), .. }) if other.signature != plan.signature => Err(Miss::WrongType(other)),
-            // A `NonZero` may point among plain numbers, whose mirror can change until after the check.
-            Some(region @ Region { plan: Some(other), .. }) if other.is_unread() && !plan.is_unread() => {
-                Ok(Region { mirror: null(), ..*region })
-            }
             Some(region) => Ok(*region),
         }
     }

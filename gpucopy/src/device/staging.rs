@@ -117,22 +117,23 @@ impl State {
         self.threads = self.threads.max(self.short_loans);
     }
 
-    /// The oldest idle buffer of the least size in `size..=largest`, unless it is busy and the
-    /// pool would do better to grow.
+    /// An idle buffer of the least size in `size..=largest` whose copy has ended; or else the oldest of
+    /// the least size, unless the pool would do better to grow.
     fn reuse(&mut self, size: usize, largest: usize) -> Result<Option<Buffer>> {
-        let has_room = self.bytes + size <= self.limit;
-        let enough = (BUFFERS_PER_THREAD * self.threads).max(BUFFERS_PER_UPLOAD);
-        let Some(list) = self.idle.range_mut(size..=largest).map(|(_, list)| list).find(|list| !list.is_empty()) else {
-            return Ok(None);
-        };
-        let may_grow = has_room && list.len() + self.short_loans < enough;
-        // Going round only as many as the link needs keeps them in the processor's cache.
-        if let Some(recent) = list.len().checked_sub(RECENT).filter(|recent| *recent > 0)
-            && list[recent].is_done()?
-        {
-            return Ok(list.remove(recent));
+        let mut idle = 0;
+        for list in self.idle.range_mut(size..=largest).map(|(_, list)| list).filter(|list| !list.is_empty()) {
+            // Going round only as many as the link needs keeps them in the processor's cache.
+            let recent = list.len().checked_sub(RECENT).filter(|recent| *recent > 0);
+            for index in recent.into_iter().chain([0]) {
+                if list[index].is_done()? {
+                    return Ok(list.remove(index));
+                }
+            }
+            idle += list.len();
         }
-        Ok(if may_grow && !list[0].is_done()? { None } else { list.pop_front() })
+        let enough = (BUFFERS_PER_THREAD * self.threads).max(BUFFERS_PER_UPLOAD);
+        let may_grow = self.bytes + size <= self.limit && idle + self.short_loans < enough;
+        Ok(if may_grow { None } else { self.idle.range_mut(size..=largest).find_map(|(_, list)| list.pop_front()) })
     }
 
     /// Takes out an idle buffer, if `size` more bytes would pass the limit.
@@ -364,10 +365,9 @@ impl Chunk {
 
     /// Waits for one of the pieces that were last queued, and those before it.
     pub(crate) fn wait_for_piece(&self, index: usize) -> Result<()> {
+        let Some(buffer) = &self.buffer else { return Ok(()) };
         // SAFETY: the buffer owns the event.
-        self.buffer.iter().try_for_each(|buffer| {
-            buffer.context.force(|backend| unsafe { backend.wait_for_event(buffer.marks[index]) })
-        })
+        buffer.context.force(|backend| unsafe { backend.wait_for_event(buffer.marks[index]) })
     }
 
     /// Waits for this chunk's own copies.

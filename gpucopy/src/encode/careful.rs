@@ -259,7 +259,7 @@ impl Found {
 impl Careful<'_> {
     /// Keeps an address for the second pass.
     fn record(&mut self, address: *const u8) -> *const u8 {
-        self.measure.task.tape.push(address.expose_provenance());
+        self.measure.tape.push(address.expose_provenance());
         address
     }
 
@@ -291,7 +291,7 @@ impl Pass for Careful<'_> {
 
     fn defer(&mut self, block: &Block) -> usize {
         let anchor = self.measure.schedule(block);
-        self.measure.task.tape.push(anchor);
+        self.measure.tape.push(anchor);
         self.scheduled(block, anchor);
         0
     }
@@ -439,7 +439,7 @@ impl Pass for Careful<'_> {
             self.fail(at, Problem::Invalid, || message.to_owned())?;
         }
         let start = self.table(entries.iter().flat_map(|(_, addresses)| *addresses).collect());
-        self.measure.task.tape.push(entries.len());
+        self.measure.tape.push(entries.len());
         Ok(Elements { start, len: entries.len() })
     }
 

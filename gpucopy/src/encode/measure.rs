@@ -8,7 +8,7 @@ use super::image::Image;
 use super::pass::{Block, Cursor, Holder, Pass};
 use super::walker::{ALIGN, FULL, LARGE, Walker};
 use crate::plan::{Plan, Program};
-use crate::walk::{BATCH, Crew, Place, Walked, Worker, share};
+use crate::walk::{BATCH, Crew, Place, ROOM, Walked, Worker, share};
 use smallvec::SmallVec;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -38,7 +38,6 @@ pub(crate) struct Options<'a> {
 type Refusal<'a> = dyn Fn(&crate::shape::Foreign, *const u8) -> Option<String> + Sync + 'a;
 
 /// Work that one staging chunk can hold, and that can be repeated alone.
-#[derive(Default)]
 pub(super) struct Task {
     pub parts: SmallVec<[Part; 1]>,
     pub spans: SmallVec<[Span; 4]>,
@@ -115,7 +114,10 @@ pub(super) struct Measure<'a> {
     program: &'static Program,
     pub options: &'a Options<'a>,
     anchors: &'a AtomicUsize,
-    pub task: Task,
+    /// Those of the task that is being made.
+    parts: SmallVec<[Part; 1]>,
+    spans: SmallVec<[Span; 4]>,
+    pub tape: Vec<usize>,
     /// Left by this task for later ones.
     later: SmallVec<[Part; 1]>,
     pub measured: Measured,
@@ -127,7 +129,9 @@ impl<'a> Measure<'a> {
             program,
             options,
             anchors,
-            task: Task::default(),
+            parts: SmallVec::new(),
+            spans: SmallVec::new(),
+            tape: Vec::new(),
             later: SmallVec::new(),
             measured: Measured::default(),
         }
@@ -169,14 +173,14 @@ fn padded(plan: &Plan, bytes: usize) -> usize {
 impl Pass for Measure<'_> {
     fn open(&mut self, plan: &'static Plan) -> usize {
         let anchor = self.anchors.fetch_add(1, Relaxed);
-        self.task.spans.push(Span { plan, anchor, len: 0 });
+        self.spans.push(Span { plan, anchor, len: 0 });
         anchor
     }
 
     #[inline(never)]
     fn defer(&mut self, block: &Block) -> usize {
         let anchor = self.schedule(block);
-        self.task.tape.push(anchor);
+        self.tape.push(anchor);
         0
     }
 }
@@ -236,7 +240,8 @@ impl<'a, P: Pass + AsMut<Measure<'a>>> Cutter<P> {
         let is_array =
             self.walker.pass.as_mut().later.first().or(self.work.last()).is_some_and(|part| part.piece.is_some());
         let full = if is_array { (self.done / 2).max(SMALL) } else { (self.done / 3).max(self.least) }.min(FULL);
-        (self.walker.used, self.walker.full, self.walker.pass.as_mut().task.full) = (0, full, full);
+        (self.walker.used, self.walker.full) = (0, full);
+        let mut bytes = 0;
         while self.walker.used < full / 2 {
             let later = &mut self.walker.pass.as_mut().later;
             let mut later = later.drain(..);
@@ -245,13 +250,14 @@ impl<'a, P: Pass + AsMut<Measure<'a>>> Cutter<P> {
             let Some(mut part) = next.or_else(|| self.work.pop()) else { break };
             let rest = self.take(&mut part)?;
             self.work.extend(rest);
-            let task = &mut self.walker.pass.as_mut().task;
-            task.bytes += part.piece.map_or(0, |piece| part.extent(piece).1);
-            task.parts.push(part);
+            bytes += part.piece.map_or(0, |piece| part.extent(piece).1);
+            self.walker.pass.as_mut().parts.push(part);
         }
         let measure = self.walker.pass.as_mut();
         self.work.extend(measure.later.drain(..).rev());
-        let mut task = std::mem::take(&mut measure.task);
+        let (parts, spans, tape) =
+            (measure.parts.drain(..).collect(), measure.spans.drain(..).collect(), measure.tape.drain(..).collect());
+        let mut task = Task { parts, spans, tape, bytes, full };
         for span in &mut task.spans {
             span.len =
                 padded(span.plan, std::mem::replace(&mut self.walker.cursors[span.plan.id], Cursor::CLOSED).used);
@@ -319,6 +325,13 @@ impl Worker for Cutter<Measure<'_>> {
     fn begin(&mut self) {
         self.others.push(std::mem::take(&mut self.walker.pass.measured));
         (self.done, self.least) = (0, SCOUT);
+        self.walker.make_room();
+        let measure = &mut self.walker.pass;
+        measure.later.reserve(ROOM);
+        measure.tape.reserve(ROOM);
+        measure.parts.reserve(ROOM);
+        measure.measured.tasks.reserve(ROOM / 16);
+        measure.measured.seeds.reserve(ROOM);
     }
 
     fn absorb(&mut self, mut other: Self) {

@@ -18,7 +18,7 @@ pub(crate) use careful::{Placed, Survey, refuse_overlaps};
 pub(crate) use image::{Image, Zone};
 pub use links::{Links, links};
 pub(crate) use measure::Options;
-pub(crate) use pack::{Copy, Load, Packer, pack_leaf};
+pub(crate) use pack::{Copy, Filler, Load, Packer, pack_leaf};
 
 use crate::DeviceCopy;
 use crate::error::{Error, Result, short_name};

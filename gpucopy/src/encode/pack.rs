@@ -92,52 +92,8 @@ impl<'a> Packer<'a> {
         loads
     }
 
-    /// Writes the bytes of some tasks of a load, which has these `copies`. All its tasks write all its bytes,
-    /// and no two the same one.
-    ///
-    /// # Safety
-    ///
-    /// `out` must be writable for the bytes of the load. Unless `is_sync`, this must be the measuring thread.
-    pub unsafe fn fill(&self, tasks: Range<usize>, copies: &[Copy], out: *mut u8) {
-        let staged = |offset: usize| {
-            let copy = &copies[copies.partition_point(|copy| copy.to <= offset) - 1];
-            out.wrapping_add(copy.from.start + offset - copy.to)
-        };
-        let mut walker = Walker::new(self.program, Pack { packer: *self, tape: [].iter() }, self.guard);
-        for task in &self.tasks[tasks] {
-            (walker.pass.tape, walker.used, walker.full) = (task.tape.iter(), 0, task.full);
-            for span in &task.spans {
-                let offset = self.offsets[span.anchor];
-                let out = if span.plan.class.goes_up() { staged(offset) } else { std::ptr::null_mut() };
-                walker.cursors[span.plan.id] = Cursor { used: 0, base: self.base + offset, out, limit: span.len };
-            }
-            // SAFETY: the parts are those that were measured, and `copies` gave each piece and each
-            // span its own bytes of `out`.
-            unsafe {
-                for part in &task.parts {
-                    let block = &part.block;
-                    let Some(piece) = part.piece else {
-                        expect(walker.seed(block));
-                        continue;
-                    };
-                    let ((start, len), filled) = (part.extent(piece), block.len * block.plan.stride);
-                    let out = staged(self.offsets[part.anchor] + start);
-                    if block.plan.plain && !block.gathered {
-                        block.host.copy_to_nonoverlapping(out, filled);
-                        walker.used += filled;
-                    } else {
-                        expect(walker.piece(block, piece.first, out, usize::MAX));
-                    }
-                    out.add(filled).write_bytes(0, len - filled);
-                }
-                for span in &task.spans {
-                    let cursor = std::mem::replace(&mut walker.cursors[span.plan.id], Cursor::CLOSED);
-                    if span.plan.class.goes_up() {
-                        cursor.out.add(cursor.used).write_bytes(0, span.len - cursor.used);
-                    }
-                }
-            }
-        }
+    pub fn filler(&self) -> Filler<'a> {
+        Filler(Walker::new(self.program, Pack { packer: *self, tape: [].iter() }, self.guard))
     }
 
     /// Where the bytes of a load go. Neighbours on the device are neighbours in the chunk, and one copy.
@@ -162,6 +118,65 @@ impl<'a> Packer<'a> {
             end += len;
         }
         copies
+    }
+}
+
+/// One thread's walker.
+pub(crate) struct Filler<'a>(Walker<Pack<'a>>);
+
+impl Filler<'_> {
+    /// For a thread that works beside others.
+    pub fn with_room(mut self) -> Self {
+        self.0.make_room();
+        self
+    }
+
+    /// Writes the bytes of some tasks of a load, which has these `copies`. All its tasks write all its bytes,
+    /// and no two the same one.
+    ///
+    /// # Safety
+    ///
+    /// `out` must be writable for the bytes of the load. Unless the packer `is_sync`, this must be the measuring thread.
+    pub unsafe fn fill(&mut self, tasks: Range<usize>, copies: &[Copy], out: *mut u8) {
+        let staged = |offset: usize| {
+            let copy = &copies[copies.partition_point(|copy| copy.to <= offset) - 1];
+            out.wrapping_add(copy.from.start + offset - copy.to)
+        };
+        let (packer, walker) = (self.0.pass.packer, &mut self.0);
+        for task in &packer.tasks[tasks] {
+            (walker.pass.tape, walker.used, walker.full) = (task.tape.iter(), 0, task.full);
+            for span in &task.spans {
+                let offset = packer.offsets[span.anchor];
+                let out = if span.plan.class.goes_up() { staged(offset) } else { std::ptr::null_mut() };
+                walker.cursors[span.plan.id] = Cursor { used: 0, base: packer.base + offset, out, limit: span.len };
+            }
+            // SAFETY: the parts are those that were measured, and `copies` gave each piece and each
+            // span its own bytes of `out`.
+            unsafe {
+                for part in &task.parts {
+                    let block = &part.block;
+                    let Some(piece) = part.piece else {
+                        expect(walker.seed(block));
+                        continue;
+                    };
+                    let ((start, len), filled) = (part.extent(piece), block.len * block.plan.stride);
+                    let out = staged(packer.offsets[part.anchor] + start);
+                    if block.plan.plain && !block.gathered {
+                        block.host.copy_to_nonoverlapping(out, filled);
+                        walker.used += filled;
+                    } else {
+                        expect(walker.piece(block, piece.first, out, usize::MAX));
+                    }
+                    out.add(filled).write_bytes(0, len - filled);
+                }
+                for span in &task.spans {
+                    let cursor = std::mem::replace(&mut walker.cursors[span.plan.id], Cursor::CLOSED);
+                    if span.plan.class.goes_up() {
+                        cursor.out.add(cursor.used).write_bytes(0, span.len - cursor.used);
+                    }
+                }
+            }
+        }
     }
 }
 

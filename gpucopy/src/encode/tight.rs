@@ -7,7 +7,7 @@ use crate::layout::array_align;
 use crate::plan::{Follow, Node, NodeForm, Offsets, Plan, Step, VecWords, with_form};
 use crate::walk::{
     At, NO_INDEX, Place, Stack, Walked, copy_node, copy_row, read_ahead, read_ahead_if_near, read_pointer, read_word,
-    write_word,
+    write_ahead, write_word,
 };
 
 impl<P: Pass> Walker<P> {
@@ -55,6 +55,7 @@ impl<P: Pass> Walker<P> {
                             }
                             let row = read_pointer(host, words.start);
                             read_ahead(row);
+                            [out, span.add(offset)].into_iter().for_each(write_ahead);
                             copy_row(row, span.add(offset), bytes);
                         }
                         (address, end) = (base.wrapping_add(offset), offset + bytes);
@@ -137,9 +138,9 @@ unsafe fn place_nodes<P: Pass>(
     last: usize,
 ) -> Walked<usize> {
     let (stride, padded) = (plan.stride, plan.padded);
-    // SAFETY: the slots are the caller's, or in a node that was placed here.
     let write = |slot, address| {
         if P::WRITES {
+            // SAFETY: the slots are the caller's, or in a node that was placed here.
             unsafe { write_word(slot, 0, address) }
         }
     };

@@ -7,7 +7,7 @@ use super::pass::{Block, Cursor, Frame, Holder, Pass};
 use crate::layout::array_align;
 use crate::plan::{Choice, Map, Op, Plan, Program, Step};
 use crate::shape::{Conversion, Elements, Scalar};
-use crate::walk::{At, BATCH, NO_INDEX, Room, Walked, copy_bytes, copy_column, fields_of, read_word, write_word};
+use crate::walk::{At, BATCH, NO_INDEX, ROOM, Room, Walked, copy_bytes, copy_column, fields_of, read_word, write_word};
 use smallvec::SmallVec;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
@@ -65,6 +65,11 @@ impl<P: Pass> Walker<P> {
             found: Vec::new(),
             waiting_nodes: Vec::new(),
         }
+    }
+
+    pub fn make_room(&mut self) {
+        self.found.reserve(ROOM);
+        self.waiting_nodes.reserve(ROOM);
     }
 
     /// Places a small block, and walks it and as much as fits of what it leads to. Returns its offset

@@ -72,6 +72,7 @@ impl Incoming {
         let bytes: usize = all.iter().map(Range::len).sum();
         let fits = || bytes <= stream.gpu().staging().limit() / 2;
         let is_whole = bytes <= SMALL || converts || (ahead == Ahead::Everything && fits());
+        // Before the copies, so that the check need not wait for them all.
         let is_awaited_apart = ahead == Ahead::Everything || bytes > WORTH_THREADS;
         let event = is_awaited_apart.then(|| stream.record()).transpose()?;
         let checked = if is_whole { all } else { ranges(&|zone| !zone.plan.is_unread()) };

@@ -12,6 +12,7 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+/// A mirror of this size is on the stack.
 pub(super) const TINY: usize = 1 << 10;
 /// The link stands still for some microseconds between two copies, so a piece is no smaller than this.
 const PIECE: usize = 3 << 20;
@@ -168,12 +169,13 @@ impl Source for Fetcher<'_> {
     fn wait_for(&self, last: *const u8) -> Result<()> {
         let (is_late, mut idle) = (|| self.late().contains(&last.addr()), Idle::default());
         while let Some((chunk, _)) = self.arriving.filter(|_| is_late()) {
-            match self.asking.try_lock() {
-                Ok(_asking) if is_late() => {
-                    chunk.wait_for_piece(self.arrived.load(Acquire))?;
-                    self.arrived.fetch_add(1, Release);
-                }
-                _ => idle.pause(),
+            let Some(_asking) = Idle::try_lock(&self.asking) else {
+                idle.pause();
+                continue;
+            };
+            if is_late() {
+                chunk.wait_for_piece(self.arrived.load(Acquire))?;
+                self.arrived.fetch_add(1, Release);
             }
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use super::resident::at;
 use crate::device::{Chunk, Staging, Stream};
-use crate::encode::{Copy, Image, Load, Packer};
+use crate::encode::{Copy, Filler, Image, Load, Packer};
 use crate::error::Result;
 use crate::trace::{self, span};
 use crate::walk::{Crew, Idle};
@@ -11,12 +11,13 @@ use rayon::prelude::*;
 use smallvec::SmallVec;
 use std::mem::MaybeUninit;
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::AcqRel;
 use std::sync::{Arc, Mutex, OnceLock};
 
 /// The driver takes a copy of this size along with its command, which beats pinning.
-const TINY: usize = 4 << 10;
+const INLINE: usize = 4 << 10;
 
 /// Queues the first `size` bytes of an image for the address `base`. The host value is free on return.
 pub(super) fn send(image: &Image, base: usize, size: usize, stream: &Stream) -> Result<()> {
@@ -102,15 +103,17 @@ struct Outbox {
 impl Outbox {
     fn post(&self, staged: Staged, queue: impl Fn(Staged) -> Result<()>) -> Result<()> {
         self.loads.push(staged);
-        let (mut is_mine, mut queued) = (self.waiting.fetch_add(1, AcqRel) == 0, Ok(()));
+        let (mut is_mine, mut queued) = (self.waiting.fetch_add(1, AcqRel) == 0, Ok(Ok(())));
         while is_mine {
             if let Some(staged) = self.loads.steal().success() {
-                // After a failure they are only dropped, since another thread may be waiting for their chunks.
-                queued = queued.and_then(|()| queue(staged));
+                // After a failure or a panic they are still dropped, since another thread may be waiting for their chunks.
+                if let Ok(Ok(())) = queued {
+                    queued = catch_unwind(AssertUnwindSafe(|| queue(staged)));
+                }
                 is_mine = self.waiting.fetch_sub(1, AcqRel) > 1;
             }
         }
-        queued
+        queued.unwrap_or_else(|panic| resume_unwind(panic))
     }
 }
 
@@ -121,12 +124,12 @@ impl Sender<'_> {
     unsafe fn send(&self, crew: &Crew) -> Result<()> {
         let (packer, whole) = (&self.packer, self.packer.whole());
         let bytes = whole.bytes;
-        if bytes <= TINY {
-            let mut room = MaybeUninit::<[u8; TINY]>::uninit();
+        if bytes <= INLINE {
+            let mut room = MaybeUninit::<[u8; INLINE]>::uninit();
             let (copies, out) = (packer.copies(&whole), room.as_mut_ptr().cast::<u8>());
             // SAFETY: there is room for the load, and `fill` writes every byte of it.
             let bytes = unsafe {
-                self.fill(whole.tasks, &copies, out);
+                self.fill(&mut packer.filler(), whole.tasks, &copies, out);
                 std::slice::from_raw_parts(out, bytes)
             };
             return self.clip(&copies).try_for_each(|(range, to)| self.stream.write(at(to), &bytes[range]));
@@ -137,10 +140,11 @@ impl Sender<'_> {
         if packer.is_sync() && bytes > 2 * Packer::LEAST {
             return self.send_together(&loads, crew);
         }
+        let mut filler = packer.filler();
         loads.iter().try_for_each(|load| {
             let staged = self.stage(load)?;
             // SAFETY: the room is this load's, and the caller vouches for the thread.
-            unsafe { self.fill(load.tasks.clone(), &staged.copies, staged.out) };
+            unsafe { self.fill(&mut filler, load.tasks.clone(), &staged.copies, staged.out) };
             self.queue(staged)
         })
     }
@@ -152,12 +156,16 @@ impl Sender<'_> {
         let (dispenser, failure) = (Mutex::new(dispenser), OnceLock::new());
         let outbox = Outbox::default();
         let work = trace::inherit(|()| {
+            let mut filler = self.packer.filler().with_room();
             loop {
                 let Some((tasks, staged)) = Idle::lock(&dispenser).next(self)? else { return Ok(()) };
                 // SAFETY: the room is that of the tasks' load, no other thread has them, and the value is `Sync`.
-                unsafe { self.fill(tasks, &staged.copies, staged.out) };
-                if let Some(staged) = Arc::into_inner(staged) {
-                    outbox.post(staged, |staged| self.queue(staged))?;
+                unsafe { self.fill(&mut filler, tasks, &staged.copies, staged.out) };
+                match Arc::into_inner(staged) {
+                    // It takes chunks to go up, so it must not hold up those in the outbox.
+                    Some(staged @ Staged { room: Room::Ordinary(_), .. }) => self.queue(staged)?,
+                    Some(staged) => outbox.post(staged, |staged| self.queue(staged))?,
+                    None => {}
                 }
             }
         });
@@ -184,11 +192,11 @@ impl Sender<'_> {
 
     /// # Safety
     ///
-    /// That of [`Packer::fill`].
-    unsafe fn fill(&self, tasks: Range<usize>, copies: &[Copy], out: *mut u8) {
+    /// That of [`Filler::fill`].
+    unsafe fn fill(&self, filler: &mut Filler, tasks: Range<usize>, copies: &[Copy], out: *mut u8) {
         span!(DEBUG, "pack", bytes = self.packer.load(tasks.clone()).bytes);
         // SAFETY: the caller's promise.
-        unsafe { self.packer.fill(tasks, copies, out) }
+        unsafe { filler.fill(tasks, copies, out) }
     }
 
     fn queue(&self, Staged { room, copies, .. }: Staged) -> Result<()> {
@@ -210,7 +218,7 @@ impl Sender<'_> {
 
 /// Queues a copy of ordinary memory of any size.
 pub(super) fn send_bytes(bytes: &[u8], to: usize, stream: &Stream) -> Result<()> {
-    if bytes.len() <= TINY {
+    if bytes.len() <= INLINE {
         return stream.write(at(to), bytes);
     }
     bytes.par_chunks(1 << 20).enumerate().try_for_each(|(index, piece)| {

@@ -51,7 +51,18 @@ pub(crate) fn read_soon(at: *const u8) {
     let _ = at;
 }
 
-/// The same for a node. Those that were allocated in order lie close together; for the rest, a guess only costs.
+/// Hints that writes are heading past `at`.
+#[inline(always)]
+pub(crate) fn write_ahead(at: *mut u8) {
+    #[cfg(all(target_arch = "x86_64", not(miri)))]
+    // SAFETY: a prefetch writes nothing, and takes any address. A processor that lacks this one skips it.
+    unsafe {
+        std::arch::asm!("prefetchw [{} + 1024]", in(reg) at, options(nostack, preserves_flags, readonly));
+    }
+    let _ = at;
+}
+
+/// [`read_ahead`] for a node. Those that were allocated in order lie close together; for the rest, a guess only costs.
 #[inline(always)]
 pub(crate) fn read_ahead_if_near(node: *const u8, previous: &mut *const u8) {
     if node.addr().wrapping_sub(std::mem::replace(previous, node).addr()) <= 256 {

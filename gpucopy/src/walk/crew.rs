@@ -11,11 +11,15 @@ use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, TryLockError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, TryLockError};
 use std::time::{Duration, Instant};
 
 /// How long a thread with nothing to do stays awake.
 const PATIENCE: Duration = Duration::from_micros(600);
+
+/// The calls that no thread has yet come to. A pool that is busy for long would pile them up without end.
+static UNANSWERED: AtomicUsize = AtomicUsize::new(0);
+const MOST_UNANSWERED: usize = 4096;
 
 type Job<'a> = Box<dyn FnOnce() + Send + 'a>;
 
@@ -36,10 +40,15 @@ impl Board {
     /// Calls one more thread, unless all have been.
     fn call(self: &Arc<Self>) -> bool {
         let more = |helpers| Some(helpers + 1).filter(|helpers| *helpers < self.threads);
-        let is_called = self.helpers.fetch_update(Relaxed, Relaxed, more).is_ok();
+        let is_called =
+            UNANSWERED.load(Relaxed) < MOST_UNANSWERED && self.helpers.fetch_update(Relaxed, Relaxed, more).is_ok();
         if is_called {
             let board = self.clone();
-            rayon::spawn(move || board.help());
+            UNANSWERED.fetch_add(1, Relaxed);
+            rayon::spawn(move || {
+                UNANSWERED.fetch_sub(1, Relaxed);
+                board.help();
+            });
         }
         is_called
     }
@@ -179,15 +188,23 @@ impl Idle {
         }
     }
 
-    /// Locks a mutex that is held only briefly. `Mutex::lock` would go to sleep, and be slow to wake.
+    /// Locks a mutex that is usually held only briefly. `Mutex::lock` would go to sleep at once, and be slow to wake.
     pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
         let mut idle = Idle::default();
         loop {
-            match mutex.try_lock() {
-                Ok(guard) => return guard,
-                Err(TryLockError::Poisoned(poisoned)) => return poisoned.into_inner(),
-                Err(TryLockError::WouldBlock) => idle.pause(),
+            match Self::try_lock(mutex) {
+                Some(guard) => return guard,
+                None if idle.spin() => {}
+                None => return mutex.lock().unwrap_or_else(PoisonError::into_inner),
             }
+        }
+    }
+
+    pub fn try_lock<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
+        match mutex.try_lock() {
+            Ok(guard) => Some(guard),
+            Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+            Err(TryLockError::WouldBlock) => None,
         }
     }
 }

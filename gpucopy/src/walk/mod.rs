@@ -12,12 +12,12 @@ mod trail;
 
 pub(crate) use bytes::{
     Room, copy_bytes, copy_column, copy_node, copy_row, fields_of, read_ahead, read_ahead_if_near, read_pointer,
-    read_soon, read_word, write_word,
+    read_soon, read_word, write_ahead, write_word,
 };
 pub(crate) use crew::{Crew, Idle};
 pub(crate) use marks::{Marks, Run};
 pub(crate) use owned::Owned;
-pub(crate) use share::{Worker, next_share, share};
+pub(crate) use share::{ROOM, Worker, next_share, share};
 pub(crate) use stack::Stack;
 pub(crate) use trail::{At, Fault, NO_INDEX, Place, Trail, join_paths};
 

@@ -13,6 +13,10 @@ const PAUSE: Duration = Duration::from_micros(25);
 /// An array of this many elements is worth sharing. Anything else has to outlast a step.
 const LONG: usize = 8192;
 
+/// A thread's lists start with room for this many items. The allocator may take a short list from another
+/// thread's arena, and growing it would then wait for that arena's lock.
+pub(crate) const ROOM: usize = 256;
+
 /// One thread's part of a walk.
 pub(crate) trait Worker: Sized {
     type Item;
@@ -67,21 +71,21 @@ pub(crate) fn share<W: Worker + Send>(first: &mut W, crew: Option<&Crew>) -> Wal
 }
 
 /// Work for another thread.
-struct Gift<Item> {
-    work: SmallVec<[Item; 1]>,
+struct Gift<W: Worker> {
+    work: SmallVec<[W::Item; 1]>,
     /// It is the rest of an array that is taken in order, so most of it is to be passed on at once.
     is_surplus: bool,
 }
 
-// SAFETY: it goes only from one worker to another of a type that is `Send`, and holds such items itself.
-unsafe impl<Item> Send for Gift<Item> {}
+// SAFETY: a worker holds such items itself.
+unsafe impl<W: Worker + Send> Send for Gift<W> {}
 
-fn surplus<W: Worker>(worker: &mut W) -> Option<Gift<W::Item>> {
+fn surplus<W: Worker>(worker: &mut W) -> Option<Gift<W>> {
     Some(Gift { work: [worker.surplus()?].into(), is_surplus: true })
 }
 
 /// About half of what a worker has left. The oldest item is the largest.
-fn spare<W: Worker>(worker: &mut W) -> Option<Gift<W::Item>> {
+fn spare<W: Worker>(worker: &mut W) -> Option<Gift<W>> {
     let (work, mut turns) = (worker.work(), [true, false].into_iter().cycle());
     let work = match (W::halve(work.first_mut()?), work.len()) {
         (Some(half), _) => [half].into(),
@@ -110,7 +114,7 @@ impl<'a, W: Worker + Send> Team<'a, W> {
         Team { crew, active: 1.into(), started: 1.into(), stopped: false.into(), model: model.into(), resting }
     }
 
-    fn spawn<'s>(&'s self, scope: &'s Scope<'s, '_>, gift: Gift<W::Item>) {
+    fn spawn<'s>(&'s self, scope: &'s Scope<'s, '_>, gift: Gift<W>) {
         self.active.fetch_add(1, Relaxed);
         let started = self.started.fetch_add(1, Relaxed);
         scope.spawn(move || self.take(scope, gift));
@@ -120,11 +124,12 @@ impl<'a, W: Worker + Send> Team<'a, W> {
         }
     }
 
-    fn take<'s>(&'s self, scope: &'s Scope<'s, '_>, gift: Gift<W::Item>) {
+    fn take<'s>(&'s self, scope: &'s Scope<'s, '_>, gift: Gift<W>) {
         let home = &self.resting[rayon::current_thread_index().map_or(0, |index| index + 1) % self.resting.len()];
         let rested = Idle::lock(home).take();
         let mut worker = rested.unwrap_or_else(|| Idle::lock(&self.model).fork());
         worker.begin();
+        worker.work().reserve(ROOM);
         worker.work().extend(gift.work);
         if gift.is_surplus
             && let Some(rest) = surplus(&mut worker)

@@ -20,7 +20,7 @@ use crate::decode::memory::{Memory, Reader};
 use crate::plan::{Choice, Op, Step};
 use crate::shape::{Elements, Owner, Shape};
 use crate::walk::{
-    BATCH, Owned, Room, Run, Walked, Worker, copy_bytes, copy_column, fields_of, next_share, read_word, share,
+    BATCH, Owned, ROOM, Room, Run, Walked, Worker, copy_bytes, copy_column, fields_of, next_share, read_word, share,
     write_word,
 };
 use block::Frame;
@@ -429,6 +429,7 @@ impl Worker for Builder<'_> {
 
     fn begin(&mut self) {
         self.share = 0;
+        self.waiting_nodes.reserve(ROOM);
     }
 
     fn absorb(&mut self, mut other: Self) {

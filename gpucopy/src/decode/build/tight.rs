@@ -1,12 +1,12 @@
-//! Tight loops of a build that follows a quick check, for rows and for nodes. They do what
-//! `pointer` would, and hand it whatever is not plain sailing.
+//! Tight loops of the build, for rows and, after a quick check, for nodes. They do what `pointer`
+//! would, and hand it whatever is not plain sailing.
 
 use super::scatter::LARGE;
 use super::{Block, Builder, Frame};
 use crate::decode::memory::Region;
 use crate::plan::{Follow, Node, NodeForm, Offsets, Plan, Step, VecWords, with_form};
 use crate::walk::{
-    Owned, Stack, copy_node, copy_row, read_ahead, read_ahead_if_near, read_pointer, read_word, write_word,
+    BATCH, Owned, Stack, copy_node, copy_row, read_ahead, read_ahead_if_near, read_pointer, read_word, write_word,
 };
 
 /// A node's device address, its host memory, and whether that holds a valid node already.
@@ -72,7 +72,7 @@ impl Builder<'_> {
     #[inline(never)]
     pub unsafe fn heads(&mut self, plan: &'static Plan, node: &Node, step: &Step, frame: &Frame) {
         let mut waiting = std::mem::take(&mut self.waiting_nodes);
-        let (share, mut done) = (self.share.saturating_sub(self.effort).max(frame.count * 32), 0);
+        let (share, mut done) = (self.share.saturating_sub(self.effort).max(frame.count.min(BATCH) * 32), 0);
         // SAFETY: the caller's promise, and then that each node that waits was checked.
         unsafe {
             for pointer in (0..frame.count).rev().map(|index| frame.part(index, step)) {
@@ -80,6 +80,7 @@ impl Builder<'_> {
             }
             while let Some(&(address, _, is_old)) = waiting.last().filter(|_| done < share) {
                 let bytes = self.reader.bytes(plan, address, 1).ok().expect("the check read this node");
+                // With no mirror, the only bytes at hand are those of this one node.
                 let region = Some(*self.reader.last(plan)).filter(|region| !region.mirror.is_null());
                 let region = region.unwrap_or(Region { start: address, end: address + 1, plan: None, mirror: bytes });
                 let refreshed =
@@ -101,6 +102,10 @@ impl Builder<'_> {
     }
 
     /// Builds the node that waits last, and then new ones in the region, up to `most` in all. Returns how many.
+    ///
+    /// # Safety
+    ///
+    /// Each node must have been checked, and its host memory be this builder's. The last must be in the region.
     #[inline(never)]
     unsafe fn reshape(
         &mut self,

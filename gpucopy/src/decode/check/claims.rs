@@ -40,6 +40,10 @@ impl Ledger {
         }
     }
 
+    pub fn unclaimed(&self) -> usize {
+        self.unclaimed.load(Relaxed)
+    }
+
     pub fn spend(&self, bytes: usize) -> Walked {
         self.unclaimed.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(bytes)).map(drop).or(Err(Stop))
     }
@@ -100,6 +104,10 @@ impl Claims {
 
     pub fn exactly(&mut self, start: usize, bytes: usize, place: Place) {
         self.closed.push(Claim { start, end: start + bytes, place });
+    }
+
+    pub fn make_room(&mut self, claims: usize) {
+        self.closed.reserve(claims);
     }
 
     pub fn is_due(&self) -> bool {

@@ -7,6 +7,7 @@ mod findings;
 mod frame;
 mod pointer;
 mod tight;
+mod worker;
 
 pub(super) use findings::{Adapted, Identity};
 pub(crate) use pointer::device_lengths;
@@ -19,9 +20,7 @@ use crate::error::{Problem, short_name};
 use crate::layout::array_align;
 use crate::plan::{Choice, Op, Plan, Program, Step, read_integer};
 use crate::shape::{Owner, Scalar};
-use crate::walk::{
-    At, BATCH, NO_INDEX, Place, Room, Run, Stop, Walked, Worker, fields_of, next_share, read_word, share,
-};
+use crate::walk::{At, BATCH, NO_INDEX, Place, Room, Run, Stop, Walked, fields_of, next_share, read_word, share};
 use claims::{Claims, Ledger};
 use findings::Findings;
 use frame::{Frame, NO_OBJECT};
@@ -458,48 +457,5 @@ impl<'a, const CAREFUL: bool> Checker<'a, CAREFUL> {
             }
         }
         Ok(())
-    }
-}
-
-// SAFETY: it only reads the mirrors, and its own part of the old value, in which it runs none of the
-// users' code. A quick checker has no findings.
-unsafe impl Send for Checker<'_, false> {}
-
-impl Worker for Checker<'_, false> {
-    type Item = Item;
-
-    fn work(&mut self) -> &mut Vec<Item> {
-        &mut self.work
-    }
-
-    fn len(item: &Item) -> usize {
-        item.frame.count
-    }
-
-    fn halve(item: &mut Item) -> Option<Item> {
-        let half = item.frame.count / 2 / BATCH * BATCH;
-        (half > 0).then(|| Item { frame: item.frame.split(half), ..*item })
-    }
-
-    fn surplus(&mut self) -> Option<Item> {
-        let item = self.work.first_mut()?;
-        Some(Item { frame: item.frame.split(self.reader.share_of(item.frame.count)?), ..*item })
-    }
-
-    fn begin(&mut self) {
-        self.share = 0;
-    }
-
-    fn absorb(&mut self, other: Self) {
-        self.claims.absorb(&other.claims);
-        self.defaults.iter_mut().zip(other.defaults).for_each(|(sum, more)| *sum += more);
-    }
-
-    fn fork(&self) -> Self {
-        Self::new(self.reader.memory, self.program, self.goal, self.ledger)
-    }
-
-    fn step(&mut self) -> Walked {
-        self.advance()
     }
 }

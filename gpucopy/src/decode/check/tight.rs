@@ -4,7 +4,7 @@
 use super::{Checker, Frame, Item};
 use crate::layout::array_align;
 use crate::plan::{Follow, Node, NodeForm, Plan, Step, with_form};
-use crate::walk::{Crew, Stack, Stop, Walked, read_ahead, read_word};
+use crate::walk::{BATCH, Crew, Stack, Stop, Walked, read_ahead, read_word};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -101,7 +101,9 @@ impl<const CAREFUL: bool> Checker<'_, CAREFUL> {
     #[inline(never)]
     fn nodes(&mut self, plan: &'static Plan, node: &Node, frame: &Frame) -> Walked {
         let (stride, mut waiting) = (plan.stride, std::mem::take(&mut self.waiting_nodes));
-        let (share, mut done) = (self.share.saturating_sub(self.effort).max(waiting.len() * 32), 0);
+        // Short lists are best finished now. Only a cycle has more nodes than the memory holds.
+        let finish = (waiting.len().min(BATCH) * 32).min(self.ledger.unclaimed() / stride);
+        let (share, mut done) = (self.share.saturating_sub(self.effort).max(finish), 0);
         let is_one_list = waiting.len() == 1;
         while let Some(&address) = waiting.last().filter(|_| done < share) {
             let bytes = self.reader.bytes(plan, address, 1).or(Err(Stop))?;
