@@ -1,17 +1,18 @@
 #!/usr/bin/env bash
 # Runs what scripts/pack.sh has packed beside this file, on the first GPU, and ends with a summary.
 #
-# Usage: run.sh [--build NAME] [--bench | --memcheck | --leakcheck | --initcheck] [WHAT...] [-- ARGUMENTS...]
+# Usage: run.sh [--build NAME] [--bench | --memcheck | --leakcheck | --initcheck | --valgrind] [WHAT...] [-- ARGUMENTS...]
 #
 #   --build NAME  Only the archive NAME.tar.xz, and not each in turn.
 #   --bench       The benchmarks, and not the tests and examples.
 #   --memcheck    Under compute-sanitizer's memcheck.
 #   --leakcheck   The same, with its leak check.
 #   --initcheck   Under compute-sanitizer's initcheck.
+#   --valgrind    On the emulator, under valgrind's memcheck with its leak check.
 #   WHAT          `tests`, `examples`, `benches`, or a program, as in `tests/device` or `device`.
 #   ARGUMENTS     For each program, such as a filter on the names of tests.
 #
-# TIMEOUT is the seconds that each program may take: 90, or 300 for benchmarks and under the sanitizer.
+# TIMEOUT is the seconds that each program may take: 90; 300 for benchmarks and under the sanitizer; 1800 under valgrind.
 # JOBS is how many programs run at once: 1 unless set, and always for a benchmark.
 # LOG names a file that gets all the output. GPUCOPY_DEVICE is `cuda` unless set.
 #
@@ -32,6 +33,7 @@ while (($#)); do
         --memcheck) sanitizer=(--tool memcheck) ;;
         --leakcheck) sanitizer=(--tool memcheck --leak-check full) ;;
         --initcheck) sanitizer=(--tool initcheck) ;;
+        --valgrind) sanitizer=(valgrind) ;;
         --) shift; break ;;
         -*) sed -n '2,/^set/s/^# \?//p' "${BASH_SOURCE[0]}" >&2; exit 2 ;;
         *) what+=("$1") ;;
@@ -43,12 +45,20 @@ most_jobs=${JOBS:-1}
 [[ $most_jobs =~ ^[1-9][0-9]*$ ]] || { echo "JOBS is \`$most_jobs\`; set it to a number from 1 up" >&2; exit 2; }
 
 test_arguments=(--include-ignored)
-if ((${#sanitizer[@]})); then
+if [ "${sanitizer[*]}" = valgrind ]; then
+    command -v valgrind >/dev/null || { echo 'valgrind is not on the PATH; install it' >&2; exit 2; }
+    # Its threads take turns, so one that spins must give way. The standard library's threads are "possibly lost".
+    sanitizer+=(--error-exitcode=99 --fair-sched=yes --leak-check=full --{show-leak-kinds,errors-for-leak-kinds}=definite,indirect)
+    test_arguments=()
+    export GPUCOPY_DEVICE=emulated TIMEOUT=${TIMEOUT:-1800}
+elif ((${#sanitizer[@]})); then
     tool=$(PATH=$PATH:/usr/local/cuda/bin command -v compute-sanitizer) ||
         { echo 'compute-sanitizer is not on the PATH; it comes with the CUDA toolkit' >&2; exit 2; }
     # Tests provoke driver errors, and check them themselves.
     sanitizer=("$tool" "${sanitizer[@]}" --error-exitcode 99 --report-api-errors no --print-limit 10
         --target-processes application-only --require-cuda-init no)
+fi
+if ((${#sanitizer[@]})); then
     for name in "${faulty[@]}"; do test_arguments+=(--skip "$name"); done
     export GPUCOPY_TEST_SMALL=${GPUCOPY_TEST_SMALL:-1}
 fi

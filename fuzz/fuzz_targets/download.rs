@@ -8,7 +8,7 @@ mod sample;
 
 use gpucopy::Gpu;
 use gpucopy::testing::Probe;
-use sample::{Careful, Damage, Everything, Fork, Quick, survives};
+use sample::{Careful, Damage, Everything, Forks, Quick, survives};
 use std::sync::LazyLock;
 
 static DEVICE: LazyLock<(Gpu, Probe)> = LazyLock::new(|| Probe::emulated().expect("the emulator needs nothing"));
@@ -25,7 +25,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         survives::<Vec<Quick>>,
         survives::<Careful>,
         survives::<Everything>,
-        survives::<(Fork, Vec<Fork>)>,
+        survives::<Forks>,
         survives::<(Vec<String>, Vec<Vec<f32>>)>,
     ];
     let seeds = [u16::from_le_bytes([new, more]).into(), old.into()];

@@ -1,7 +1,7 @@
 //! What holds for random values of every kind and size.
 
 use crate::lab::{Lab, on_eight_threads};
-use crate::sample::{Careful, Damage, Dice, Everything, Fork, Quick, Sample, survives};
+use crate::sample::{Careful, Damage, Dice, Everything, Forks, Quick, Sample, survives};
 use gpucopy::Grid;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
@@ -66,8 +66,8 @@ fn values_that_are_not_sync_come_back_equal() {
 
 #[test]
 fn trees_come_back_equal_after_a_quick_walk_or_a_careful_one() {
-    round_trips::<(Fork, Vec<Fork>)>();
-    round_trips::<std::sync::Mutex<(Fork, Vec<Fork>)>>();
+    round_trips::<Forks>();
+    round_trips::<std::sync::Mutex<Forks>>();
 }
 
 gpucopy::kernels! {
@@ -106,7 +106,7 @@ fn survives_damage<T: Sample>(cases: u32, budget: usize) {
 #[test]
 fn damaged_small_values_give_an_error_or_a_valid_value() {
     survives_damage::<Quick>(400, 1_000);
-    survives_damage::<(Fork, Vec<Fork>)>(400, 2_000);
+    survives_damage::<Forks>(400, 2_000);
     survives_damage::<(Vec<String>, Vec<Vec<f32>>)>(400, 2_000);
     survives_damage::<Everything>(400, 6_000);
 }

@@ -145,8 +145,8 @@ samples! { |dice, it, words|
     [] Chain => {
         Chain((0..dice.len::<Bead>().min(500)).fold(None, |next, _| Some(Box::new(Bead { value: u32::roll(dice), next }))))
     }, std::iter::successors(it.0.as_ref(), |bead| bead.next.as_ref()).for_each(|bead| bead.value.list(words));
-    [] Fork => {
-        let len = dice.len::<Fork>();
+    [V: Sample] Fork<V> => {
+        let len = dice.len::<Self>();
         Fork::grow(dice, len)
     }, (it.left.list(words), it.value.list(words), it.right.list(words));
     [] Packed => Packed { tag: u8::roll(dice), wide: Sample::roll(dice) }, (it.tag, it.wide).list(words);
@@ -210,17 +210,20 @@ pub struct Bead {
 
 /// Takes the tight loops for nodes, boxed or in an array.
 #[derive(DeviceCopy)]
-pub struct Fork {
-    left: Option<Box<Fork>>,
-    value: u8,
-    right: Option<Box<Fork>>,
+pub struct Fork<V> {
+    left: Option<Box<Fork<V>>>,
+    value: V,
+    right: Option<Box<Fork<V>>>,
 }
 
-impl Fork {
+/// A node has a loop of its own if its plain bytes are 4 to 64.
+pub type Forks = ((Fork<u8>, Vec<Fork<u8>>), (Fork<u64>, Vec<Option<Box<Fork<u32>>>>));
+
+impl<V: Sample> Fork<V> {
     fn grow(dice: &mut Dice, below: usize) -> Self {
         let left = dice.next() as usize % (below + 1);
         let [left, right] = [left, below - left].map(|len| (len > 0).then(|| Box::new(Self::grow(dice, len - 1))));
-        Fork { left, value: u8::roll(dice), right }
+        Fork { left, value: V::roll(dice), right }
     }
 }
 

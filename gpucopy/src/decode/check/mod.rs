@@ -447,13 +447,15 @@ impl<'a, const CAREFUL: bool> Checker<'a, CAREFUL> {
             if fields.is_empty() {
                 return Ok(());
             }
-            let old = (!value.old.is_null()).then(|| fields_of(&choice.access, choice.most_fields, value.old));
-            let (old, place) = (old.filter(|(old, _)| *old == variant), self.enter(at));
+            let (mut old, place) = (SmallVec::new(), self.enter(at));
+            if !value.old.is_null()
+                && let (old_variant, fields) = fields_of(&choice.access, choice.most_fields, value.old)
+                && old_variant == variant
+            {
+                old = fields;
+            }
             for (index, (_, steps)) in fields.iter().enumerate() {
-                self.run(
-                    steps,
-                    &Frame { old: old.as_ref().map_or(null(), |(_, fields)| fields[index]), place, ..value },
-                )?;
+                self.run(steps, &Frame { old: old.get(index).copied().unwrap_or(null()), place, ..value })?;
             }
         }
         Ok(())
