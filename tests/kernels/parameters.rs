@@ -38,6 +38,8 @@ gpucopy::kernels! {
         fn lengths(out: Slice<&mut [u64]>, values: gpucopy::Slice<&[f32]>);
         #[cfg(any())]
         fn absent(value: &mut NoSuchType);
+        #[cfg(any())]
+        fn fill(value: &mut NoSuchType);
         fn fill(samples: ByValue<&mut Samples>);
         fn sum(out: &mut f32, samples: ByValue<&Samples>);
         #[kernel(name = "sum")]

@@ -144,7 +144,13 @@ fn damaged_values_leak_nothing() {
         meter.assert_no_leak(|| {
             let (gpu, probe) = Probe::auto().unwrap();
             let case = |n: u16| {
-                survives::<(sample::Fork, Everything)>(&gpu, &probe, [n.into(), 7], 4_000, &[(n * 31, n as u8, n * 17)])
+                survives::<(sample::Forks, Everything)>(
+                    &gpu,
+                    &probe,
+                    [n.into(), 7],
+                    4_000,
+                    &[(n * 31, n as u8, n * 17)],
+                )
             };
             assert!((1..120).contains(&(0..120).filter(|n| case(*n)).count()));
         });

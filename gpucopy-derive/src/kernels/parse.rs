@@ -49,13 +49,15 @@ fn set(input: ParseStream<'_>, errors: &mut Errors) -> syn::Result<Set> {
     let body;
     braced!(body in input);
     let mut kernels: Vec<Kernel> = Vec::new();
+    // Only the compiler knows whether two `cfg`s both hold.
+    let is_certain = |kernel: &Kernel| !kernel.attributes.iter().any(|attribute| attribute.path().is_ident("cfg"));
     while !body.is_empty() {
         let kernel = kernel(&body, errors)?;
         let name = &kernel.name;
         if RESERVED.iter().any(|reserved| name == reserved) {
             let fix = format!("choose another, and add `#[kernel(name = \"{name}\")]`");
             errors.report(name, format!("`{name}` is the name of a method that `kernels!` makes"), fix);
-        } else if kernels.iter().any(|earlier| earlier.name == *name) {
+        } else if kernels.iter().any(|earlier| earlier.name == *name && is_certain(earlier) && is_certain(&kernel)) {
             errors.report(
                 name,
                 format!("`{name}` is declared twice"),
