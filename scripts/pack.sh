@@ -86,6 +86,7 @@ mkdir -p dist
 # Every program holds the same library, which a window of several programs' length stores once.
 tar -C "$stage" -c "$build" | xz --lzma2=preset=1,dict=32MiB >"dist/$build.tar.xz"
 install scripts/run-packed.sh dist/run.sh
+cp scripts/valgrind.supp dist/
 (cd "$stage" && echo "$build"/*/*)
 du -h dist/*.tar.xz
 ((status == 0)) || echo 'some programs did not build, and are not in the archive' >&2

@@ -8,7 +8,7 @@
 #   --memcheck    Under compute-sanitizer's memcheck.
 #   --leakcheck   The same, with its leak check.
 #   --initcheck   Under compute-sanitizer's initcheck.
-#   --valgrind    On the emulator, under valgrind's memcheck with its leak check.
+#   --valgrind    The tests on the emulator, under valgrind's memcheck with its leak check.
 #   WHAT          `tests`, `examples`, `benches`, or a program, as in `tests/device` or `device`.
 #   ARGUMENTS     For each program, such as a filter on the names of tests.
 #
@@ -40,6 +40,7 @@ while (($#)); do
     esac
     shift
 done
+((${#what[@]})) || [ "${sanitizer[*]}" != valgrind ] || what=(tests)
 ((${#what[@]})) || what=(tests examples)
 most_jobs=${JOBS:-1}
 [[ $most_jobs =~ ^[1-9][0-9]*$ ]] || { echo "JOBS is \`$most_jobs\`; set it to a number from 1 up" >&2; exit 2; }
@@ -49,6 +50,7 @@ if [ "${sanitizer[*]}" = valgrind ]; then
     command -v valgrind >/dev/null || { echo 'valgrind is not on the PATH; install it' >&2; exit 2; }
     # Its threads take turns, so one that spins must give way. The standard library's threads are "possibly lost".
     sanitizer+=(--error-exitcode=99 --fair-sched=yes --leak-check=full --{show-leak-kinds,errors-for-leak-kinds}=definite,indirect)
+    sanitizer+=(--suppressions="$here/valgrind.supp")
     test_arguments=()
     export GPUCOPY_DEVICE=emulated TIMEOUT=${TIMEOUT:-1800}
 elif ((${#sanitizer[@]})); then

@@ -119,13 +119,19 @@ struct Bulky {
     data: [u32; 5 << 18],
 }
 
+/// Out of line, since it needs more stack than a test's own thread has.
+#[inline(never)]
+fn bulky() -> Vec<Bulky> {
+    (0..3).map(|i| Bulky { flag: i == 1, data: [i; 5 << 18] }).collect()
+}
+
 #[test]
 fn elements_larger_than_a_chunk_go_up_beside_others_in_the_smallest_pool() {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(4).stack_size(64 << 20).build().unwrap();
     pool.install(|| {
         let lab = Lab::new();
         lab.gpu.set_staging_limit(0);
-        let host = (Vec::from_iter((0..3).map(|i| Bulky { flag: i == 1, data: [i; 5 << 18] })), vec![9u32; 4 << 20]);
+        let host = (bulky(), vec![9u32; 4 << 20]);
         for _ in 0..4 {
             let (bulky, rest) = lab.gpu.upload(&host).unwrap().download().unwrap();
             assert!(bulky.iter().map(|one| (one.flag, &one.data)).eq(host.0.iter().map(|one| (one.flag, &one.data))));

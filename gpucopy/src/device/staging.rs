@@ -11,12 +11,9 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 const DEFAULT_LIMIT: usize = 256 << 20;
 const SMALLEST: usize = 4 << 10;
-/// One being filled, one on the link, and one queued behind it. More would only cost pinning.
-const BUFFERS_PER_THREAD: usize = 3;
-/// Threads share the chunks of an upload. With this many, one of a few dozen MiB can be queued behind a kernel.
-const BUFFERS_PER_UPLOAD: usize = 12;
-/// The copy of the buffer that is this far from the newest has most likely ended.
-const RECENT: usize = 3;
+/// The pool grows until this many buffers wait for the link, so that a few dozen MiB can be queued behind a
+/// kernel. More would only cost pinning, which holds up every copy while it lasts.
+const MOST_QUEUED: usize = 12;
 
 /// Pinned memory, and the event that follows its last copy.
 struct Buffer {
@@ -103,8 +100,6 @@ struct State {
     bytes: usize,
     long_bytes: usize,
     short_loans: usize,
-    /// The most short loans at one time, which is how many threads use the pool.
-    threads: usize,
     waiters: usize,
 }
 
@@ -114,25 +109,19 @@ impl State {
             Term::Short => self.short_loans += 1,
             Term::Long => self.long_bytes += size,
         }
-        self.threads = self.threads.max(self.short_loans);
     }
 
     /// An idle buffer of the least size in `size..=largest` whose copy has ended; or else the oldest of
     /// the least size, unless the pool would do better to grow.
     fn reuse(&mut self, size: usize, largest: usize) -> Result<Option<Buffer>> {
-        let mut idle = 0;
+        let mut queued = 0;
         for list in self.idle.range_mut(size..=largest).map(|(_, list)| list).filter(|list| !list.is_empty()) {
-            // Going round only as many as the link needs keeps them in the processor's cache.
-            let recent = list.len().checked_sub(RECENT).filter(|recent| *recent > 0);
-            for index in recent.into_iter().chain([0]) {
-                if list[index].is_done()? {
-                    return Ok(list.remove(index));
-                }
+            if list[0].is_done()? {
+                return Ok(list.pop_front());
             }
-            idle += list.len();
+            queued += list.len();
         }
-        let enough = (BUFFERS_PER_THREAD * self.threads).max(BUFFERS_PER_UPLOAD);
-        let may_grow = self.bytes + size <= self.limit && idle + self.short_loans < enough;
+        let may_grow = self.bytes + size <= self.limit && queued < MOST_QUEUED;
         Ok(if may_grow { None } else { self.idle.range_mut(size..=largest).find_map(|(_, list)| list.pop_front()) })
     }
 

@@ -9,7 +9,7 @@ use super::{Root, sorting_key};
 use crate::error::{Problem, short_name};
 use crate::plan::{Map, Plan, Program};
 use crate::shape::{Cell, Conversion, Elements, Foreign, Guard, Owner, Raw, Shape, Unreadable, ValidateFn};
-use crate::walk::{At, Fault, Marks, Owned, Place, Run, Stop, Trail, Walked};
+use crate::walk::{At, Crew, Fault, Marks, Owned, Place, Run, Stop, Trail, Walked};
 use foldhash::HashMap;
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -147,7 +147,8 @@ pub(super) unsafe fn walk(root: Root, purpose: Purpose, options: &Options) -> Re
             resume_unwind(panic);
         }
         let Some(fault) = found.fault.take() else {
-            found.image = Some(Image::new(program, measure.measured, anchors.load(Relaxed), options.guard));
+            found.image =
+                Some(Image::new(program, measure.measured, anchors.load(Relaxed), options.guard, Crew::default()));
             return Ok(found);
         };
         if !found.is_busy || start.elapsed() > PATIENCE {

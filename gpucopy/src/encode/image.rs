@@ -47,7 +47,7 @@ pub(crate) struct Image {
 }
 
 impl Image {
-    pub(super) fn new(program: &'static Program, measured: Measured, anchors: usize, guard: usize) -> Self {
+    pub(super) fn new(program: &'static Program, measured: Measured, anchors: usize, guard: usize, crew: Crew) -> Self {
         let Measured { tasks, larges, seeds } = measured;
         let spans = || larges.iter().map(|large| &large.span).chain(tasks.iter().flat_map(|task| &task.spans));
 
@@ -92,7 +92,7 @@ impl Image {
             zeros,
             direct,
             links_to_root: false,
-            crew: Crew::default(),
+            crew,
             size,
             align,
         }

@@ -364,5 +364,5 @@ pub(super) unsafe fn quickly(root: Root, options: &Options) -> Walked<Image> {
         measured.larges.extend(larges);
         measured.seeds.extend(seeds);
     }
-    Ok(Image { crew, ..Image::new(program, measured, anchors.load(Relaxed), options.guard) })
+    Ok(Image::new(program, measured, anchors.load(Relaxed), options.guard, crew))
 }

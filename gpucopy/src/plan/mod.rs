@@ -17,6 +17,7 @@ use crate::error::{Error, Result, short_name};
 use crate::shape::{self, Declaration, DefaultFn, Field, Form, Kind, Owner, Scalar, Shape, ShapeFn, Struct};
 use crate::shape::{ValidateFn, VariantAccess};
 use foldhash::HashMap;
+use std::cell::Cell;
 use std::sync::{LazyLock, Mutex, OnceLock, PoisonError, RwLock};
 use typeid::ConstTypeId;
 
@@ -78,7 +79,19 @@ impl Program {
         Self::cached(root).root().for_host()
     }
 
+    /// A loop of small transfers asks for the same few again and again.
     fn cached(root: &'static Shape) -> &'static Program {
+        thread_local!(static RECENT: [Cell<Option<&'static Program>>; 16] = const { [const { Cell::new(None) }; 16] });
+        RECENT.with(|recent| {
+            let slot = &recent[std::ptr::from_ref(root).addr() / size_of::<Shape>() % recent.len()];
+            let program = slot.get().filter(|program| program.root().shape.id() == root.id());
+            let program = program.unwrap_or_else(|| Self::compiled(root));
+            slot.set(Some(program));
+            program
+        })
+    }
+
+    fn compiled(root: &'static Shape) -> &'static Program {
         static PROGRAMS: LazyLock<RwLock<HashMap<ConstTypeId, &'static Program>>> = LazyLock::new(RwLock::default);
         if let Some(program) = PROGRAMS.read().unwrap_or_else(PoisonError::into_inner).get(&root.id()) {
             return program;
