@@ -29,6 +29,8 @@ impl Segment {
         let lead = checking::lead();
         let allocation = stream.gpu().allocate(lead + size.max(1) + align.saturating_sub(ALLOCATION_ALIGN), stream)?;
         let base = (allocation.address().0 as usize + lead).next_multiple_of(align);
+        // Checks read this guard before they paint it.
+        stream.zero(at(base - lead), lead)?;
         Ok(Segment { allocation, base, align, zones: SmallVec::new(), blocks: None })
     }
 
