@@ -7,7 +7,7 @@
 #   --bench       The benchmarks, and not the tests and examples.
 #   --memcheck    Under compute-sanitizer's memcheck.
 #   --leakcheck   The same, with its leak check.
-#   --initcheck   Under compute-sanitizer's initcheck.
+#   --initcheck   Under compute-sanitizer's initcheck, but for the two tests of over 4 GiB.
 #   --valgrind    The tests on the emulator, under valgrind's memcheck with its leak check.
 #   WHAT          `tests`, `examples`, `benches`, or a program, as in `tests/device` or `device`.
 #   ARGUMENTS     For each program, such as a filter on the names of tests.
@@ -23,7 +23,7 @@ shopt -s nullglob
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 
 # Parts of the names of tests whose kernels do on purpose what the sanitizer reports.
-faulty=(wild_write failed_assertion a_crash_ kernel_bugs::)
+skipped=(wild_write failed_assertion a_crash_ kernel_bugs::)
 
 builds='*' what=() sanitizer=()
 while (($#)); do
@@ -32,7 +32,8 @@ while (($#)); do
         --bench) what+=(benches) ;;
         --memcheck) sanitizer=(--tool memcheck) ;;
         --leakcheck) sanitizer=(--tool memcheck --leak-check full) ;;
-        --initcheck) sanitizer=(--tool initcheck) ;;
+        # It takes minutes over copies of 4 GiB, and those tests launch no kernel.
+        --initcheck) sanitizer=(--tool initcheck) skipped+=(volume::) ;;
         --valgrind) sanitizer=(valgrind) ;;
         --) shift; break ;;
         -*) sed -n '2,/^set/s/^# \?//p' "${BASH_SOURCE[0]}" >&2; exit 2 ;;
@@ -61,7 +62,7 @@ elif ((${#sanitizer[@]})); then
         --target-processes application-only --require-cuda-init no)
 fi
 if ((${#sanitizer[@]})); then
-    for name in "${faulty[@]}"; do test_arguments+=(--skip "$name"); done
+    for name in "${skipped[@]}"; do test_arguments+=(--skip "$name"); done
     export GPUCOPY_TEST_SMALL=${GPUCOPY_TEST_SMALL:-1}
 fi
 

@@ -6,7 +6,6 @@ use std::cell::Cell;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 
-#[derive(Default)]
 pub struct Meter {
     live: AtomicUsize,
     peak: AtomicUsize,
@@ -25,8 +24,12 @@ impl Meter {
         pool.install(|| work(meter))
     }
 
+    /// A block can outlive its test, so meters last for ever. They are static, or valgrind would call them lost.
     pub fn new() -> &'static Meter {
-        Box::leak(Box::default())
+        static METERS: [Meter; 256] =
+            [const { Meter { live: AtomicUsize::new(0), peak: AtomicUsize::new(0), made: AtomicUsize::new(0) } }; 256];
+        static USED: AtomicUsize = AtomicUsize::new(0);
+        &METERS[USED.fetch_add(1, SeqCst)]
     }
 
     pub fn watch_this_thread(&'static self) {
