@@ -53,14 +53,26 @@ impl Meter {
         (work(), self.peak.load(SeqCst) - before)
     }
 
-    /// The first round fills the caches that are kept on purpose; the second must keep nothing.
+    /// The first round fills the caches that are kept on purpose; a later one must keep nothing. A leak
+    /// shows in them all, but any one may leave a node in the emulator's map, which other tests share.
     #[track_caller]
     pub fn assert_no_leak(&self, mut round: impl FnMut()) {
         round();
-        let before = self.live();
-        round();
-        assert!(self.live() <= before, "{} bytes of host memory leaked", self.live() - before);
+        let mut kept = Vec::with_capacity(8);
+        while kept.last() != Some(&0) {
+            assert!(kept.len() < 8, "the rounds leaked {kept:?} bytes of host memory");
+            let before = self.live();
+            round();
+            kept.push(self.live().saturating_sub(before));
+        }
     }
+}
+
+#[test]
+#[should_panic(expected = "leaked [3, 3,")]
+fn a_leak_in_every_round_is_found() {
+    let mut held = Vec::with_capacity(16);
+    Meter::run(1, |meter| meter.assert_no_leak(|| held.push(vec![0u8; 3])));
 }
 
 /// What lies just before each block.
