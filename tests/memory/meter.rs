@@ -1,10 +1,11 @@
-//! An allocator that charges each block to the meter of the thread that made it, so that tests can
-//! run side by side. It also ends the process if a block is freed with another layout than it had.
+//! An allocator that charges each block to the meter of the thread that made it, so that the harness's
+//! own do not count. It also ends the process if a block is freed with another layout than it had.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub struct Meter {
     live: AtomicUsize,
@@ -17,7 +18,7 @@ thread_local!(static CURRENT: Cell<Option<&'static Meter>> = const { Cell::new(N
 impl Meter {
     /// Runs `work` in a rayon pool of its own, whose threads share one meter.
     pub fn run<R: Send>(threads: usize, work: impl FnOnce(&'static Meter) -> R + Send) -> R {
-        let meter = Meter::new();
+        let (_turn, meter) = (take_a_turn(), Meter::new());
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).start_handler(|_| meter.watch_this_thread());
         let pool = pool.build().unwrap();
         pool.broadcast(|_| ());
@@ -53,23 +54,25 @@ impl Meter {
         (work(), self.peak.load(SeqCst) - before)
     }
 
-    /// The first round fills the caches that are kept on purpose; a later one must keep nothing. A leak
-    /// shows in them all, but any one may leave a node in the emulator's map, which other tests share.
+    /// The first round fills the caches that are kept on purpose; the second must keep nothing.
     #[track_caller]
     pub fn assert_no_leak(&self, mut round: impl FnMut()) {
         round();
-        let mut kept = Vec::with_capacity(8);
-        while kept.last() != Some(&0) {
-            assert!(kept.len() < 8, "the rounds leaked {kept:?} bytes of host memory");
-            let before = self.live();
-            round();
-            kept.push(self.live().saturating_sub(before));
-        }
+        let before = self.live();
+        round();
+        assert!(self.live() <= before, "{} bytes of host memory leaked", self.live() - before);
     }
 }
 
+/// The emulator has one map of its memory for the process. A node that one test adds to it would stay for
+/// another's sake, and pass for a leak, so tests take turns.
+pub fn take_a_turn() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 #[test]
-#[should_panic(expected = "leaked [3, 3,")]
+#[should_panic(expected = "3 bytes of host memory leaked")]
 fn a_leak_in_every_round_is_found() {
     let mut held = Vec::with_capacity(16);
     Meter::run(1, |meter| meter.assert_no_leak(|| held.push(vec![0u8; 3])));

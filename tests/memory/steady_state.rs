@@ -43,6 +43,7 @@ fn a_loop_of_update_launch_and_download_into_allocates_nothing_after_its_first_r
 
 #[test]
 fn sixteen_threads_share_one_device_in_flat_memory() {
+    let _turn = crate::meter::take_a_turn();
     let ((gpu, probe), meter, barrier) = (Probe::auto().unwrap(), Meter::new(), Barrier::new(16));
     let is_slow = (gpu.is_emulated() && cfg!(debug_assertions)) || crate::suite::wants_small();
     let trips = if is_slow { 8_000 } else { 100_000 };
