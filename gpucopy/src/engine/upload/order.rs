@@ -173,6 +173,14 @@ impl Sorter<'_> {
                 Ok(_ = has_more.fetch_or(self.set_digits(some, depth), Relaxed))
             })?;
             sort_by_key(self.pool, entries, |entry| entry.digit);
+            // Keys that fit in one digit seldom tie, and threads can share the search for a tie.
+            let lacks_ties = |start: usize| {
+                let some = &entries[start..entries.len().min(start + LONG + 1)];
+                some.is_sorted_by(|a, b| a.digit < b.digit).then_some(()).ok_or(())
+            };
+            if self.pool.try_each((0..entries.len()).step_by(LONG), lacks_ties).is_ok() {
+                continue;
+            }
             let mut shared = Vec::new();
             for tie in entries.chunk_by_mut(|a, b| a.digit == b.digit).filter(|tie| tie.len() > 1) {
                 let tie = has_more.load(Relaxed).then_some((tie, depth + 1)).ok_or(EqualKeys)?;
