@@ -20,7 +20,8 @@ const SHARE: usize = 4096;
 
 /// A map, and the entries that are to replace its own.
 struct UnfilledMap {
-    sequence: usize,
+    /// For a map that any thread may fill, the thread that built its entries. For any other, its number among the maps.
+    order: usize,
     map: HostPtr,
     access: &'static shape::Map,
     entries: Owned,
@@ -31,7 +32,7 @@ struct UnfilledMap {
 pub(super) struct UnfilledMaps {
     /// Those that any thread may fill, and that hold no other map.
     shared: Vec<UnfilledMap>,
-    /// A map comes before those inside its entries, once these are sorted by their sequence.
+    /// A map comes before those inside its entries, once these are sorted by `order`.
     in_order: Vec<UnfilledMap>,
 }
 
@@ -70,15 +71,17 @@ impl UnfilledMaps {
     /// The value must be whole, where it was built, and the caller's alone.
     pub unsafe fn fill(mut self, garbage: &mut Garbage, pool: &WorkerPool) {
         let entries: usize = self.shared.iter().map(|map| map.entries.len() + 1).sum();
-        let (most, all) = ((self.shared.len() * SHARE / entries.max(1)).max(1), Mutex::new(&mut *garbage));
-        pool.for_each(self.shared.chunks_mut(most), |maps| {
-            let mut garbage = Garbage::default();
-            // SAFETY: each map is in one chunk, and filling one moves no other. That runs only the standard library's
-            // code, and whatever the entries hold is only moved.
-            maps.iter_mut().for_each(|map| unsafe { map.fill(&mut garbage) });
-            Idle::lock(&all).absorb(garbage);
-        });
-        self.in_order.sort_unstable_by_key(|map| map.sequence);
+        if let Some(most) = (self.shared.len() * SHARE).checked_div(entries) {
+            let (chunks, all) = (self.shared.chunks_mut(most.max(1)), Mutex::new(&mut *garbage));
+            pool.for_each_own_first(chunks.map(|maps| (maps[0].order, maps)), |maps| {
+                let mut garbage = Garbage::default();
+                // SAFETY: each map is in one chunk, and filling one moves no other. That runs only the standard
+                // library's code, and whatever the entries hold is only moved.
+                maps.iter_mut().for_each(|map| unsafe { map.fill(&mut garbage) });
+                Idle::lock(&all).absorb(garbage);
+            });
+        }
+        self.in_order.sort_unstable_by_key(|map| map.order);
         while let Some(mut map) = self.in_order.pop() {
             // SAFETY: it has not moved, since a map that holds it is filled later, and no value that could reach it
             // has been dropped.
@@ -102,7 +105,8 @@ pub(super) unsafe fn build_entries(builder: &mut Builder, map: &'static Map, val
     let mut entries = Owned::with_capacity(plan.shape, len).described(is_trial, 0);
     // Entries that lead to a map are paired, so these lead to none.
     let is_shared = map.is_standard && !plan.reach.paired;
-    let (mut host, sequence) = (entries.at(0), if is_shared { 0 } else { builder.job.sequence.fetch_add(1, Relaxed) });
+    let order = if is_shared { request.memory.pool.thread_index() } else { builder.job.sequence.fetch_add(1, Relaxed) };
+    let mut host = entries.at(0);
     for array in &mut arrays {
         (array.host, host) = (host, host.add(array.len * plan.shape.size));
     }
@@ -117,7 +121,7 @@ pub(super) unsafe fn build_entries(builder: &mut Builder, map: &'static Map, val
         }
     }
     if is_old || len > 0 {
-        let unfilled = UnfilledMap { sequence, map: value.host, access: map.access, entries, is_trial };
+        let unfilled = UnfilledMap { order, map: value.host, access: map.access, entries, is_trial };
         if is_shared { &mut builder.tables.maps.shared } else { &mut builder.tables.maps.in_order }.push(unfilled);
     }
 }
