@@ -113,10 +113,8 @@ fn transfer(range: Range<usize>, from: &Stream, to: usize, stream: &Stream, pool
     if from.gpu().same_device(stream.gpu()) {
         return stream.copy(at(to), at(range.start), range.len());
     }
-    let mut bytes = Vec::new();
     for start in range.clone().step_by(Memory::WINDOW) {
-        bytes.resize(Memory::WINDOW.min(range.end - start), 0);
-        receive_bytes(start, &mut bytes, from, pool)?;
+        let bytes = receive_bytes(std::slice::from_ref(&(start..range.end.min(start + Memory::WINDOW))), from, pool)?;
         send_bytes(&bytes, to + start - range.start, stream, pool)?;
     }
     Ok(())

@@ -135,8 +135,7 @@ impl Resident {
     pub(super) fn gather(&self, spans: &[ColumnSpan], size: usize) -> Result<Vec<u8>> {
         let (stream, pool, mut part) = (self.stream(), WorkerPool::default(), vec![0; size]);
         for span @ &ColumnSpan { address, width, offset, step, rows } in spans.iter().filter(|span| span.rows > 0) {
-            let mut column = vec![0; rows * width];
-            receive_bytes(address, &mut column, &stream, &pool)?;
+            let column = receive_bytes(std::slice::from_ref(&(address..address + rows * width)), &stream, &pool)?;
             assert!(span.fits(size));
             // SAFETY: the column has `rows` members, and the part has room for each.
             unsafe { copy_spaced((column.as_ptr(), width), (part.as_mut_ptr().add(offset), step), rows, width) };

@@ -25,6 +25,7 @@ enum Store {
     /// It can be read piece by piece. With the host address of each, and of the end.
     Pieces(Chunk, Vec<usize>),
     Tiny(SmallVec<[u8; TINY]>),
+    /// It is empty until it is complete.
     Ordinary(Vec<u8>),
 }
 
@@ -44,7 +45,7 @@ impl HostCopy {
             return Ok(HostCopy { ranges, store: Store::Tiny(SmallVec::from_elem(0, bytes)), is_started: false });
         }
         let pinned = Self::pinned(&ranges, stream)?;
-        Ok(pinned.unwrap_or_else(|| HostCopy { ranges, store: Store::Ordinary(vec![0; bytes]), is_started: false }))
+        Ok(pinned.unwrap_or_else(|| HostCopy { ranges, store: Store::Ordinary(Vec::new()), is_started: false }))
     }
 
     /// Queues the copies in the order of the ranges, if the staging pool has room for them.
@@ -89,13 +90,7 @@ impl HostCopy {
             Store::Pinned(chunk) | Store::Pieces(chunk, _) => chunk.wait()?,
             _ if self.is_started => {}
             Store::Tiny(bytes) => self.ranges.iter().try_for_each(|range| stream.read(at(range.start), bytes))?,
-            Store::Ordinary(bytes) => {
-                advise_huge_pages(bytes.as_mut_ptr(), bytes.len());
-                let mut rest = &mut bytes[..];
-                for range in &self.ranges {
-                    receive_bytes(range.start, rest.split_off_mut(..range.len()).unwrap_or_default(), stream, pool)?;
-                }
-            }
+            Store::Ordinary(bytes) => *bytes = receive_bytes(&self.ranges, stream, pool)?,
         }
         self.is_started = true;
         Ok(())
@@ -114,15 +109,25 @@ impl HostCopy {
     }
 }
 
-/// Copies to ordinary memory of any size.
-pub(super) fn receive_bytes(from: usize, to: &mut [u8], stream: &Stream, pool: &WorkerPool) -> Result<()> {
-    pool.try_each(to.chunks_mut(1 << 20).enumerate(), |(index, piece)| {
-        let (start, to, len) = (from + (index << 20), piece.as_mut_ptr(), piece.len());
-        // SAFETY: `lend` gives `len` bytes.
-        stream.lend(std::slice::from_ref(&(start..start + len)), &mut |bytes| unsafe {
-            bytes.copy_to_nonoverlapping(to, len)
-        })
-    })
+/// Copies ranges of any size to ordinary memory, side by side.
+pub(super) fn receive_bytes(ranges: &[Range<usize>], stream: &Stream, pool: &WorkerPool) -> Result<Vec<u8>> {
+    let len = ranges.iter().map(Range::len).sum();
+    let mut bytes = Vec::with_capacity(len);
+    advise_huge_pages(bytes.as_mut_ptr(), len);
+    let mut rest = &mut bytes.spare_capacity_mut()[..len];
+    for range in ranges {
+        let pieces = rest.split_off_mut(..range.len()).unwrap_or_default().chunks_mut(1 << 20);
+        pool.try_each(pieces.enumerate(), |(index, piece)| {
+            let (start, to, len) = (range.start + (index << 20), piece.as_mut_ptr(), piece.len());
+            // SAFETY: `lend` gives `len` bytes.
+            stream.lend(std::slice::from_ref(&(start..start + len)), &mut |bytes| unsafe {
+                bytes.copy_to_nonoverlapping(to.cast(), len)
+            })
+        })?;
+    }
+    // SAFETY: the pieces are all of these bytes, and each has been written.
+    unsafe { bytes.set_len(len) };
+    Ok(bytes)
 }
 
 impl Stream {
@@ -130,13 +135,7 @@ impl Stream {
     pub(super) fn lend(&self, ranges: &[Range<usize>], read: &mut dyn FnMut(*const u8)) -> Result<()> {
         let len = ranges.iter().map(Range::len).sum();
         if len > Staging::CHUNK {
-            let (mut bytes, pool) = (vec![0; len], WorkerPool::default());
-            let mut rest = &mut bytes[..];
-            for range in ranges {
-                receive_bytes(range.start, rest.split_off_mut(..range.len()).unwrap_or_default(), self, &pool)?;
-            }
-            read(bytes.as_ptr());
-            return Ok(());
+            return receive_bytes(ranges, self, &WorkerPool::default()).map(|bytes| read(bytes.as_ptr()));
         }
         let mut chunk = self.gpu().staging().take(len)?;
         chunk.download_all(ranges.iter().map(|range| (at(range.start), range.len())), self)?;
