@@ -52,6 +52,15 @@ impl FormRun {
         is_next
     }
 
+    /// Adds `len` forms at these steps if they are the next.
+    #[inline(always)]
+    pub fn extend(&mut self, (address, bytes): (DevicePtr, DeviceBytes), step: usize, len: usize) -> bool {
+        let (next, next_bytes) = self.at(self.len);
+        let is_next = step == self.step && next == address && next_bytes.raw() == bytes.raw();
+        self.len += if is_next { len } else { 0 };
+        is_next
+    }
+
     /// The same forms, in runs of at most `most`.
     pub fn pieces(self, most: usize) -> impl Iterator<Item = FormRun> {
         (0..self.len).step_by(most).map(move |first| {

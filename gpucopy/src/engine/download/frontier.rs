@@ -3,7 +3,7 @@
 use super::memory::Memory;
 use super::reader::{DeviceBytes, LateBytes, Reader};
 use crate::engine::plan::{Plan, Program};
-use crate::engine::schedule::Walked;
+use crate::engine::schedule::{Walked, share_in_order};
 use crate::engine::walk::{
     self, BATCH, Batch, DevicePtr, Element, HostPtr, NO_INDEX, Place, Position, WorkList, prefetch,
 };
@@ -240,9 +240,10 @@ impl<'a> Frontier<'a> {
         self.work.spare(|array| (array.len >= 2 * BATCH).then(|| array.split(array.len / 2 / BATCH * BATCH)))
     }
 
+    /// While bytes are on their way, threads that took a long array by halves would mostly wait.
     pub fn surplus(&mut self) -> Option<Work> {
-        let (array, mut surplus) = (self.work.blocks.first_mut()?, Work::default());
-        surplus.blocks.push(array.split(self.reader.share_of(array.len)?));
+        let (array, mut surplus) = (self.work.blocks.first_mut().filter(|_| self.reader.is_early())?, Work::default());
+        surplus.blocks.push(array.split(share_in_order(array.len)?));
         Some(surplus)
     }
 

@@ -60,12 +60,13 @@ pub(super) unsafe fn lengths(
 /// That of [`lengths`], for each.
 #[inline(never)]
 pub(super) unsafe fn device_arrays<'b>(
-    reader: &Reader,
+    reader: &mut Reader,
     follow: &Follow,
     plan: &Plan,
     pointers: Strip,
     batch: &'b mut Batch<(DevicePtr, usize)>,
 ) -> &'b mut [(DevicePtr, usize)] {
+    // A copy stays in registers.
     let recorded = reader.lengths.clone();
     // SAFETY: every form starts with the address, and goes on with the words that its arm reads. Each pointer is in its
     // struct. The window has the bytes of a string.
@@ -99,6 +100,7 @@ pub(super) unsafe fn device_arrays<'b>(
             _ => batch.fill(addresses.map(|address| (address, UNUSUAL))),
         }
     };
+    reader.lengths = recorded;
     if follow.optional {
         arrays.iter_mut().filter(|(address, _)| address.is_null()).for_each(|(_, len)| *len = 0);
     }

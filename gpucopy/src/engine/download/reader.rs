@@ -4,7 +4,7 @@ use super::memory::{Memory, Miss, Region};
 use super::zeros::ZeroSearch;
 use crate::engine::plan::{LengthCursor, Plan, Program};
 use crate::engine::schedule::{Stop, Walked};
-use crate::engine::walk::{BATCH, DevicePtr};
+use crate::engine::walk::DevicePtr;
 use smallvec::SmallVec;
 use std::hint::select_unpredictable;
 use std::ops::Range;
@@ -252,10 +252,8 @@ impl<'a> Reader<'a> {
         self.wait(late, len * plan.stride).ok()
     }
 
-    /// While bytes are on their way, how many elements of a long array one thread should take. Threads
-    /// that took it by halves would mostly wait.
-    pub fn share_of(&self, len: usize) -> Option<usize> {
-        let share = (len / 32 / BATCH).max(8) * BATCH;
-        (!self.late.is_empty() && len > 2 * share).then_some(share)
+    /// Whether some bytes may still be on their way.
+    pub fn is_early(&self) -> bool {
+        !self.late.is_empty()
     }
 }

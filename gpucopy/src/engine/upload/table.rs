@@ -4,7 +4,7 @@ use super::block::Entry;
 use super::order::{EqualKeys, KeyBytes, host_key, sorting_bytes};
 use crate::engine::plan::{Map, Program, SortingBytes, Table};
 use crate::engine::schedule::WorkerPool;
-use crate::engine::walk::{prefetch, zeroed_atomics};
+use crate::engine::walk::{prefetch, zeroed_atomics_on};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
@@ -48,8 +48,11 @@ impl HostTable {
             }
         });
 
-        let filled =
-            HostTable { entries, slots: zeroed_atomics(slots), words: zeroed_atomics(table.words_for(capacity)) };
+        let filled = HostTable {
+            entries,
+            slots: zeroed_atomics_on(pool, slots),
+            words: zeroed_atomics_on(pool, table.words_for(capacity)),
+        };
         // The counters share the keys as they share the capacity.
         let counters = table.counters(capacity).len();
         for (index, word) in table.counters(capacity).enumerate() {

@@ -4,7 +4,7 @@
 //! all threads fill, as they come to the targets. Neighbouring addresses share a word of bits, so that the
 //! usual links, to parents and siblings, take a few bytes each and stay in the cache.
 
-use super::array::zeroed_atomics;
+use super::array::zeroed_atomics_on;
 use super::bytes::prefetch;
 use super::strip::Batch;
 use crate::engine::schedule::WorkerPool;
@@ -157,7 +157,7 @@ impl AddressMap {
         let [least, most, listed] = [least, most, listed].map(AtomicUsize::into_inner);
         let (hashed, direct) = (listed * 4 / 3 + 1, most - least + 1);
         let slots = hashed.min(direct);
-        (map.slots, map.first_key) = (zeroed_atomics(3 * slots), (direct <= hashed).then_some(least));
+        (map.slots, map.first_key) = (zeroed_atomics_on(pool, 3 * slots), (direct <= hashed).then_some(least));
         pool.each_range(pieces.len(), 8, |range| words(range).for_each(|word| map.insert(word)));
         pool.each_range(slots, 8192, |range| {
             let slots = &map.slots.as_chunks::<3>().0[range];
@@ -170,7 +170,7 @@ impl AddressMap {
         });
         let word_bytes = 64 << map.shift;
         map.bounds = (least - 1) * word_bytes..most.saturating_mul(word_bytes);
-        map.values = zeroed_atomics(count.into_inner());
+        map.values = zeroed_atomics_on(pool, count.into_inner());
         map
     }
 

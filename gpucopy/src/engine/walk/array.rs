@@ -1,6 +1,7 @@
 //! Host memory for values whose type is known only as a shape.
 
 use super::pointer::HostPtr;
+use crate::engine::schedule::WorkerPool;
 use crate::types::shape::{RawVec, Shape};
 use std::alloc::{Layout, alloc, alloc_zeroed, dealloc, handle_alloc_error};
 use std::mem::MaybeUninit;
@@ -100,7 +101,7 @@ pub(crate) fn advise_huge_pages(start: *mut u8, len: usize) {
 /// # Safety
 ///
 /// Zero bytes must be a valid one.
-pub(crate) unsafe trait Atomic {}
+pub(crate) unsafe trait Atomic: Send {}
 
 // SAFETY: it has the bytes of an integer.
 unsafe impl Atomic for AtomicUsize {}
@@ -123,6 +124,20 @@ pub(crate) fn zeroed_atomics<A: Atomic>(len: usize) -> Box<[A]> {
     advise_huge_pages(start, layout.size());
     // SAFETY: the allocation has the layout of that many, and zeros are valid ones.
     unsafe { Box::from_raw(std::ptr::slice_from_raw_parts_mut(start.cast(), len)) }
+}
+
+/// The same for atomics that will all be used. The allocator keeps freed memory of a middling size, and would clear it
+/// on one thread.
+pub(crate) fn zeroed_atomics_on<A: Atomic>(pool: &WorkerPool, len: usize) -> Box<[A]> {
+    const SHARE: usize = 256 << 10;
+    if !(4 * SHARE..32 << 20).contains(&len.saturating_mul(size_of::<A>())) {
+        return zeroed_atomics(len);
+    }
+    let mut atomics = Box::<[A]>::new_uninit_slice(len);
+    advise_huge_pages(atomics.as_mut_ptr().cast(), size_of_val(&*atomics));
+    pool.for_each(atomics.chunks_mut(SHARE / size_of::<A>()), |some| some.fill_with(MaybeUninit::zeroed));
+    // SAFETY: each is zeros, which is a valid one.
+    unsafe { atomics.assume_init() }
 }
 
 /// Room for values that need no drop. It all stays where it is until the arena is dropped.

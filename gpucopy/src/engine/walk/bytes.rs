@@ -37,10 +37,22 @@ pub(crate) fn prefetch_node(node: *const u8, parent: *const u8) {
 /// Hints that writes are heading past `at`.
 #[inline(always)]
 pub(crate) fn prefetch_for_writing(at: *mut u8) {
+    prefetch_to_change(at.wrapping_add(1024));
+}
+
+/// Hints that an allocation will soon be counted or freed. An `Arc`'s counts and the allocator's header lie just before it.
+#[inline(always)]
+pub(crate) fn prefetch_header(start: *const u8) {
+    prefetch_to_change(start.wrapping_sub(16));
+}
+
+/// Hints that the byte at `at` will soon be written.
+#[inline(always)]
+pub(super) fn prefetch_to_change(at: *const u8) {
     #[cfg(all(target_arch = "x86_64", not(miri)))]
     // SAFETY: a prefetch writes nothing, and takes any address. A processor that lacks this one skips it.
     unsafe {
-        std::arch::asm!("prefetchw [{} + 1024]", in(reg) at, options(nostack, preserves_flags, readonly));
+        std::arch::asm!("prefetchw [{}]", in(reg) at, options(nostack, preserves_flags, readonly));
     }
     let _ = at;
 }

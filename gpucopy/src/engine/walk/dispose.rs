@@ -8,7 +8,7 @@ use super::pointer::HostPtr;
 use super::raw::{OwnedArray, owned_arrays};
 use super::strip::{BATCH, field_offsets};
 use crate::engine::plan::{DropFacts, split_rows, terminated_len};
-use crate::engine::schedule::{Walked, Worker, WorkerPool, share, spare_items};
+use crate::engine::schedule::{Walked, Worker, WorkerPool, share, share_in_order, spare_items};
 use crate::types::shape::{Kind, Owner, Pointer, Raw, RawVec, Scalar, Shape};
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -208,6 +208,15 @@ impl Disposer {
     }
 }
 
+/// Cuts the values from `index` on off a long array, for another worker. Neither worker knows when the other is done,
+/// so the allocation goes in `emptied`, to be freed at the end.
+fn give_away(array: &mut RawArray, index: usize, emptied: &mut Vec<RawArray>) -> Option<RawArray> {
+    (array.len > STEP && array.shape.drop.is_some()).then(|| {
+        emptied.push(RawArray { len: 0, capacity: std::mem::take(&mut array.capacity), ..*array });
+        split_off(array, index)
+    })
+}
+
 /// Cuts the values from `index` on off an array. The result owns no allocation.
 fn split_off(array: &mut RawArray, index: usize) -> RawArray {
     let rest = RawArray { start: array.at(index), len: array.len - index, capacity: 0, ..*array };
@@ -223,13 +232,14 @@ impl Worker for Disposer {
     }
 
     fn spare(&mut self) -> Option<Self::Work> {
-        spare_items(&mut self.work, |array| {
-            (array.len > STEP && array.shape.drop.is_some()).then(|| {
-                // Neither half knows when the other is done, so the allocation is freed at the end.
-                self.set_aside.push(RawArray { len: 0, capacity: std::mem::take(&mut array.capacity), ..*array });
-                split_off(array, array.len / 2)
-            })
-        })
+        spare_items(&mut self.work, |array| give_away(array, array.len / 2, &mut self.set_aside))
+    }
+
+    /// A download builds a long array in these same shares. So those that are dropped at one time were mostly allocated
+    /// by different threads, and their frees do not meet in the allocator.
+    fn surplus(&mut self) -> Option<Self::Work> {
+        let [array] = &mut self.work[..] else { return None };
+        give_away(array, share_in_order(array.len)?, &mut self.set_aside).map(|rest| vec![rest])
     }
 
     fn fork(&self) -> Self {

@@ -5,7 +5,7 @@
 
 use super::addresses::{SEED, first_slot};
 use super::array::zeroed_atomics;
-use super::bytes::prefetch;
+use super::bytes::{prefetch, prefetch_to_change};
 use super::strip::Batch;
 use crate::engine::plan::{ObjectKind, Program};
 use crate::engine::schedule::Idle;
@@ -21,7 +21,7 @@ pub(crate) type ObjectKey = [usize; 3];
 /// The first word of an empty slot in a table that has been outgrown.
 const CLOSED: usize = usize::MAX;
 /// How many slots a thread copies at a time.
-const PIECE: usize = 2048;
+const PIECE: usize = 256;
 /// A kernel can choose addresses that crowd together in a table that keeps them in order. So a search that takes this
 /// many slots there has the table replaced by a hashed one.
 const MOST_PROBES: usize = 64;
@@ -168,6 +168,10 @@ impl Table {
         let next = self.next.get_or_init(|| Table::new(self.key_words, slots, self.progress.len.load(Relaxed), 0..0));
         let pieces = || self.words.chunks(PIECE * (self.key_words + 1));
         while let Some(piece) = pieces().nth(self.progress.started.fetch_add(1, Relaxed)) {
+            // The homes are asked for first, so that their cache misses overlap.
+            for key in piece.iter().step_by(2).map(|word| word.load(Relaxed)).filter(|_| self.key_words == 1) {
+                prefetch_to_change(next.words.as_ptr().wrapping_add(2 * next.home_of_word(key)).cast());
+            }
             for slot in piece.chunks(self.key_words + 1) {
                 if slot[0].load(Relaxed) != 0 || slot[0].compare_exchange(0, CLOSED, Relaxed, Relaxed).is_err() {
                     let (key, value) = Self::entry(slot);

@@ -1,4 +1,4 @@
-//! Finds out whether any two of many ranges of addresses overlap, in whatever order threads meet them.
+//! Finds out what many ranges of addresses cover, and whether any two overlap, in whatever order threads meet them.
 //!
 //! Each worker has a set of its own, so adding a range needs no atomic. Long ranges are listed, and short
 //! ones are bits in pages that are made on demand. The sets are compared when the walk has ended.
@@ -126,7 +126,7 @@ pub(crate) fn are_disjoint<'a>(sets: impl Iterator<Item = (&'a RangeSet, bool)>,
     sort_by_key(pool, &mut pages, |(key, ..)| *key as u64);
     let groups: Vec<_> = pages.chunk_by(|a, b| a.0 == b.0).collect();
     let compare = |group: &&[(PageKey, bool, &Page)]| {
-        let (start, shift) = (group[0].0 / PAGE * PAGE, group[0].0 % PAGE - 1);
+        let (start, shift) = start_and_shift(group[0].0);
         let (bytes, mut all, mut common) = (start..start + (PAGE << shift), [[0; PAGE / 64]; 2], 0);
         for &(_, may_overlap, page) in *group {
             for (sum, word) in all[usize::from(may_overlap)].iter_mut().zip(page) {
@@ -146,6 +146,44 @@ pub(crate) fn are_disjoint<'a>(sets: impl Iterator<Item = (&'a RangeSet, bool)>,
         common == 0
     };
     pool.try_each(groups.chunks(32), |groups| groups.iter().all(compare).then_some(()).ok_or(())).is_ok()
+}
+
+/// Ranges that cover what some sets do, in no order. They may overlap, and may take in the rest of their granules.
+pub(crate) fn union_of<'a>(sets: impl Iterator<Item = &'a RangeSet>, pool: &WorkerPool) -> Vec<Range<usize>> {
+    let (mut ranges, mut pages) = (Vec::new(), Vec::new());
+    for set in sets {
+        ranges.extend(set.listed.iter().cloned());
+        pages.extend(set.shelves.iter().flatten().map(|(key, page)| (*key, page)));
+    }
+    sort_by_key(pool, &mut pages, |(key, _)| *key as u64);
+    let groups: Vec<_> = pages.chunk_by(|a, b| a.0 == b.0).collect();
+    let mut found = vec![Vec::<Range<usize>>::new(); groups.len().div_ceil(32)];
+    pool.for_each(groups.chunks(32).zip(&mut found), |(groups, found)| {
+        for group in groups {
+            let ((start, shift), mut all): (_, Page) = (start_and_shift(group[0].0), [0; PAGE / 64]);
+            group.iter().for_each(|(_, page)| all.iter_mut().zip(*page).for_each(|(sum, word)| *sum |= word));
+            for (first, mut word) in (0..).step_by(64).zip(all) {
+                while word != 0 {
+                    let low = word.trailing_zeros() as usize;
+                    let len = (word >> low).trailing_ones() as usize;
+                    let (from, to) = (start + ((first + low) << shift), start + ((first + low + len) << shift));
+                    match found.last_mut() {
+                        Some(last) if last.end == from => last.end = to,
+                        _ => found.push(from..to),
+                    }
+                    // The carry clears the lowest run of ones.
+                    word &= word.wrapping_add(1 << low);
+                }
+            }
+        }
+    });
+    ranges.extend(found.into_iter().flatten());
+    ranges
+}
+
+/// The address of a page's first granule, and the logarithm of a granule's size.
+fn start_and_shift(key: PageKey) -> (usize, usize) {
+    (key / PAGE * PAGE, key % PAGE - 1)
 }
 
 /// Those of some sorted, disjoint ranges that have a byte in `bytes`.

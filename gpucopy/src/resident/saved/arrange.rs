@@ -2,7 +2,7 @@
 
 use super::format::BASE;
 use super::sections::refusal;
-use crate::engine::download::{Failure, Held, Listing, Origin, Run, Stretch};
+use crate::engine::download::{Failure, Held, Listing, Memory, Origin, Run, Stretch};
 use crate::engine::plan::Plan;
 use crate::engine::schedule::{WorkerPool, sort_by_key};
 use crate::error::{Problem, short_name};
@@ -92,10 +92,11 @@ impl ArrangedZone {
     }
 }
 
-pub(super) fn arrange(origin: Origin, listings: &mut [Listing], pool: &WorkerPool) -> Result<Arrangement, Failure> {
+pub(super) fn arrange(origin: Origin, listings: &mut [Listing], memory: &Memory) -> Result<Arrangement, Failure> {
+    let pool = memory.pool;
     let mut spares: Vec<_> = listings.iter_mut().flat_map(|listing| std::mem::take(&mut listing.spares)).collect();
     sort_by_key(pool, &mut spares, |spare| spare.start as u64);
-    let runs = disjoint_runs(listings, pool)?;
+    let runs = disjoint_runs(Listing::runs(listings, origin.program, memory), pool)?;
 
     // The runs of each zone, by their indices.
     let (mut groups, mut known) = (Vec::<Vec<usize>>::new(), HashMap::default());
@@ -130,10 +131,8 @@ pub(super) fn arrange(origin: Origin, listings: &mut [Listing], pool: &WorkerPoo
     Ok(Arrangement { relocation: Relocation { root: (root, BASE), others }, zones })
 }
 
-/// The runs of all the listings in order. Those that overlap are joined, and so are those that touch, as rows may need to.
-fn disjoint_runs(listings: &mut [Listing], pool: &WorkerPool) -> Result<Vec<Run>, Failure> {
-    let mut runs = Vec::with_capacity(listings.iter().map(|listing| listing.runs.len()).sum());
-    listings.iter_mut().for_each(|listing| runs.append(&mut listing.runs));
+/// Puts runs in order. Those that overlap are joined, and so are those that touch, as rows may need to.
+fn disjoint_runs(mut runs: Vec<Run>, pool: &WorkerPool) -> Result<Vec<Run>, Failure> {
     sort_by_key(pool, &mut runs, |run| run.start as u64);
     runs.dedup_by(|next, run| run.absorb(next));
     let Some(conflict) = runs.windows(2).find(|pair| pair[1].start < pair[0].end) else { return Ok(runs) };

@@ -52,7 +52,7 @@ impl Saver<'_> {
     fn write(&self, origin: Origin, way: Move, out: &mut dyn Write) -> Result<(), Failure> {
         let pool = self.memory.pool;
         let Listed { slots, mut listings, .. } = download::list(self.memory, origin, way)?;
-        let arrangement = arrange(origin, &mut listings, pool)?;
+        let arrangement = arrange(origin, &mut listings, self.memory)?;
         let header = self.header(origin, &arrangement, &listings);
         let body = &Body { memory: self.memory, arrangement: &arrangement, slots: &slots };
         write_header(out, &header.to_bytes())?;

@@ -69,7 +69,7 @@ pub const fn contiguous<C: Contiguous>(threads: Threads) -> Kind {
     // A container of itself has no C++ name. This makes it a cycle of constants, which the compiler refuses.
     let _ = C::Item::SHAPE;
     let conversion = Conversion::new(shape_of::<LentVec<C::Item>>, lend::<C>, collect::<C>);
-    Kind::Converted(Conversion { threads, ..conversion })
+    Kind::Converted(Conversion { threads, from_items: Some(collect_items::<C>), ..conversion })
 }
 
 /// # Safety
@@ -86,8 +86,30 @@ unsafe fn lend<C: Contiguous>(container: *const u8, out: *mut u8) {
 ///
 /// That of `Conversion::from_device`.
 unsafe fn collect<C: Contiguous>(form: *mut u8, out: *mut u8) -> Result<(), String> {
-    // SAFETY: `form` is a valid form, which the caller gives up. `from_vec` owns the items, even if it panics.
-    let items = unsafe { form.cast::<LentVec<C::Item>>().read() }.into_owned();
+    // SAFETY: `form` is a valid form, which the caller gives up, and `out` has room for a `C`.
+    unsafe { make::<C>(form.cast::<LentVec<C::Item>>().read().into_owned(), out) }
+}
+
+/// The vector is made in the same function as the container, so the compiler can often leave it out.
+///
+/// # Safety
+///
+/// That of `Conversion::from_items`.
+unsafe fn collect_items<C: Contiguous>(bytes: *const u8, len: usize, out: *mut u8) -> Result<(), String> {
+    let mut items = Vec::<C::Item>::with_capacity(len);
+    // SAFETY: the bytes are `len` valid items that own nothing, and the vector has room for them. `out` has room for a `C`.
+    unsafe {
+        bytes.copy_to_nonoverlapping(items.as_mut_ptr().cast(), len * size_of::<C::Item>());
+        items.set_len(len);
+        make::<C>(items, out)
+    }
+}
+
+/// # Safety
+///
+/// `out` must have room for a `C`.
+#[inline(always)]
+unsafe fn make<C: Contiguous>(items: Vec<C::Item>, out: *mut u8) -> Result<(), String> {
     let container = C::from_vec(items).map_err(|error| error.to_string())?;
     // SAFETY: `out` has room for a `C`.
     unsafe { out.cast::<C>().write(container) };

@@ -13,6 +13,9 @@ pub type ToDeviceFn = unsafe fn(*const u8, *mut u8);
 /// Moves out of a device form, even on failure, and on success initialises a host value.
 pub type FromDeviceFn = unsafe fn(*mut u8, *mut u8) -> Result<(), String>;
 
+/// Reads so many items of a type whose bytes are plain, aligned or not. On success it initialises a host value of them.
+pub(crate) type FromItemsFn = unsafe fn(*const u8, usize, *mut u8) -> Result<(), String>;
+
 /// The two directions of an `Adapter` or of `Contiguous`.
 #[derive(Clone, Copy)]
 pub struct Conversion {
@@ -25,6 +28,8 @@ pub struct Conversion {
     /// From `upload_only` on the converted type: `from_device` must not be called.
     pub upload_only: bool,
     pub(crate) threads: Threads,
+    /// For a `contiguous` type: `from_device` without the type's `validate`, and with no form between the bytes and it.
+    pub(crate) from_items: Option<FromItemsFn>,
     /// The two steps of `from_device`, for a type with `validate`.
     pub(crate) steps: Option<(FromDeviceFn, ValidateFn)>,
 }
@@ -42,7 +47,15 @@ pub enum Threads {
 
 impl Conversion {
     pub(crate) const fn new(device: ShapeFn, to_device: ToDeviceFn, from_device: FromDeviceFn) -> Self {
-        Conversion { device, to_device, from_device, upload_only: false, threads: Threads::Caller, steps: None }
+        Conversion {
+            device,
+            to_device,
+            from_device,
+            upload_only: false,
+            threads: Threads::Caller,
+            from_items: None,
+            steps: None,
+        }
     }
 
     /// Whether both functions may run on any thread, because the type is `contiguous`, and it and its items are known

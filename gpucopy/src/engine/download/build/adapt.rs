@@ -3,7 +3,6 @@
 use super::commit::commit;
 use super::converted::{Converted, LastForm};
 use super::prebuilt::PrebuiltValues;
-use super::sequences::make_filled;
 use super::state::CHECKED;
 use crate::engine::download::check::Checked;
 use crate::engine::download::forms::FormRun;
@@ -13,14 +12,16 @@ use crate::engine::download::reader::{DeviceBytes, Reader};
 use crate::engine::plan::{Adapter, Count, Op, Plan, Step};
 use crate::engine::schedule::WorkerPool;
 use crate::engine::upload::validate;
-use crate::engine::walk::{DevicePtr, Fault, HostPtr, Owned, Room, allocate, join_paths, prefetch_ahead};
+use crate::engine::walk::{DevicePtr, Fault, Owned, join_paths, prefetch_ahead};
 use crate::error::Problem;
-use crate::types::shape::{Kind, Owner, Sequence};
+use crate::types::shape::FromItemsFn;
 
 /// Fewer forms than this are not worth another thread.
 const LEAST_SHARE: usize = 2048;
 /// Threads would share the copying of a vector with more bytes than this.
 const SHORT: usize = 4096;
+/// This many forms stay in the cache between two loops over them.
+const CACHED: usize = 512;
 
 /// Why a conversion ended: the failure, and the address of the field whose path it lacks.
 type Refusal = (Failure, DevicePtr);
@@ -84,34 +85,28 @@ fn convert(
     pool: Option<&WorkerPool>,
 ) -> Result<(), Refusal> {
     let (memory, program) = (checked.request.memory, checked.request.origin.program);
-    let (Adapter { conversion, form, .. }, len) = (program.adapters[adapter], runs.iter().map(|run| run.len).sum());
+    let (Adapter { conversion, form, .. }, results) = (program.adapters[adapter], &prebuilt.converted[adapter]);
+    let (plan, mut rest) = (&program.plans[form], Vec::new());
+    let runs = match (conversion.from_items, &plan.steps[..]) {
+        (Some(from_items), [Step { op: Op::Follow(items), .. }])
+            if matches!(items.count, Count::Stored)
+                && program.plans[items.target].plain
+                && conversion.steps.is_none() =>
+        {
+            let (items, mut reader) = (&program.plans[items.target], Reader::new(memory, program));
+            for run in runs.iter().flat_map(|run| run.pieces(CACHED)) {
+                // SAFETY: the forms are vectors of these items, which `from_items` makes into fields of the adapter.
+                if !unsafe { convert_items(&mut reader, items, run, from_items, results)? } {
+                    rest.push(run);
+                }
+            }
+            &rest
+        }
+        _ => runs,
+    };
+    let (len, forms) = (runs.iter().map(|run| run.len).sum(), runs.iter().flat_map(FormRun::forms));
     if len == 0 {
         return Ok(());
-    }
-    let (plan, forms) = (&program.plans[form], runs.iter().flat_map(FormRun::forms));
-    let (results, mut last) = (&prebuilt.converted[adapter], LastForm::default());
-    // Takes a valid form, which the caller gives up.
-    let mut convert = |form: HostPtr, address| {
-        // SAFETY: `from_device` moves out of the form, and initialises a field if it succeeds.
-        let converted = unsafe { results.add(address, &mut last, |value| (conversion.from_device)(form.raw(), value)) };
-        converted.map_err(|reason| {
-            let message = format!("is refused by its adapter: {reason}");
-            (Fault { path: String::new(), problem: Problem::Rejected, message }.into(), address)
-        })
-    };
-    if let Some((sequence, items)) = short_vectors(checked, plan, forms.clone()) {
-        // The allocator is several times as quick if each vector is freed before the next is made.
-        let (mut room, mut reader) = (Room::new(plan.shape.size, plan.shape.align), Reader::new(memory, program));
-        return forms.into_iter().try_for_each(|(address, bytes)| {
-            // SAFETY: the form was checked. It is an address and a length, of plain items that the host has a copy of.
-            unsafe {
-                let (from, len): (DevicePtr, usize) = (bytes.read(), bytes.add(8).read());
-                let copy = if len == 0 { Some(bytes) } else { reader.bytes(items, from, len) };
-                let copy = copy.ok_or_else(|| (memory.failure().expect_err(CHECKED).into(), address))?;
-                make_filled(sequence, items, copy, (allocate(items.shape, len), len), room.start());
-            }
-            convert(room.start(), address)
-        });
     }
 
     let mut built = Owned::with_capacity(plan.shape, len);
@@ -126,6 +121,7 @@ fn convert(
         built.set_len(len);
         cleanup.finish(memory).map_err(|error| (error.into(), DevicePtr::NULL))?;
     }
+    let mut last = LastForm::default();
     for (address, _) in forms {
         let form = built.at(built.len() - 1);
         if plan.reach.validates && program.validates {
@@ -133,33 +129,50 @@ fn convert(
             unsafe { validate(plan, form.raw(), None, memory.pool) }.map_err(|fault| (fault.into(), address))?;
         }
         built.pop();
-        convert(form, address)?;
+        // SAFETY: `from_device` moves out of the form, which was given up, and initialises a field if it succeeds.
+        let made = unsafe { results.add(address, &mut last, |value| (conversion.from_device)(form.raw(), value)) };
+        made.map_err(|reason| refusal(reason, address))?;
     }
     Ok(())
 }
 
-/// If each form is only a short vector of plain items, and the host has a copy of those: its functions, and their plan.
-fn short_vectors(
-    checked: &Checked,
-    plan: &'static Plan,
-    mut forms: impl Iterator<Item = (DevicePtr, DeviceBytes)>,
-) -> Option<(&'static Sequence, &'static Plan)> {
-    let (memory, program) = (checked.request.memory, checked.request.origin.program);
-    let [Step { host: 0, device: 0, op: Op::Follow(follow), .. }] = &plan.steps[..] else { return None };
-    let (Owner::Sequence(sequence), Count::Stored, Kind::Pointer(_)) = (&follow.owner, &follow.count, plan.shape.kind)
-    else {
-        return None;
-    };
-    let (items, mut copied) = (&program.plans[follow.target], 0..0);
+fn refusal(reason: String, address: DevicePtr) -> Refusal {
+    let message = format!("is refused by its adapter: {reason}");
+    (Fault { path: String::new(), problem: Problem::Rejected, message }.into(), address)
+}
+
+/// Makes `contiguous` fields straight from the bytes of their items, if each has few and the host has a copy of them.
+/// Returns whether it did.
+///
+/// # Safety
+///
+/// The forms must be as [`convert`] takes them, and vectors of these plain items. `from_items` must be their adapter's.
+unsafe fn convert_items(
+    reader: &mut Reader,
+    items: &Plan,
+    run: FormRun,
+    from_items: FromItemsFn,
+    results: &Converted,
+) -> Result<bool, Refusal> {
+    // SAFETY: such a form starts with an address and a length.
+    let array_of = |bytes: DeviceBytes| unsafe { (bytes.read::<DevicePtr>(), bytes.add(8).read::<usize>()) };
     let is_copied = |(_, bytes): (_, DeviceBytes)| {
-        // SAFETY: such a form starts with an address and a length.
-        let [address, len] = unsafe { bytes.read::<[usize; 2]>() };
+        let (from, len) = array_of(bytes);
         prefetch_ahead(bytes.raw());
-        if len > 0 && !copied.contains(&address) {
-            copied =
-                memory.region(address).filter(|region| !region.copy.is_null()).map_or(0..0, |one| one.start..one.end);
-        }
-        len == 0 || (len * items.stride <= SHORT && copied.contains(&address))
+        let is_short = len * items.stride <= SHORT;
+        len == 0 || (is_short && reader.find(items, from, len).is_ok() && !reader.window(items).region.copy.is_null())
     };
-    (items.plain && forms.all(is_copied)).then_some((sequence, items))
+    if !run.forms().all(is_copied) {
+        return Ok(false);
+    }
+    let make = |(address, bytes), field| {
+        let (from, len) = array_of(bytes);
+        let copy = if len == 0 { Some(bytes) } else { reader.bytes(items, from, len) };
+        let copy = copy.ok_or_else(|| (reader.memory.failure().expect_err(CHECKED).into(), address))?;
+        prefetch_ahead(copy.raw());
+        // SAFETY: these are the bytes of that many items, which were checked, and that is room for a field.
+        unsafe { from_items(copy.raw(), len, field) }.map_err(|reason| refusal(reason, address))
+    };
+    // SAFETY: `make` initialises a field if it succeeds. A vector has a size, and no other call gets these.
+    unsafe { results.add_run(run, make) }.map(|()| true)
 }

@@ -2,9 +2,12 @@
 
 use crate::engine::download::check::Checked;
 use crate::engine::download::forms::FormRun;
+use crate::engine::download::reader::DeviceBytes;
 use crate::engine::plan::Adapter;
 use crate::engine::schedule::{WorkerPool, sort_by_key};
-use crate::engine::walk::{DevicePtr, Garbage, HostPtr, Owned, advise_huge_pages, zeroed_atomics};
+use crate::engine::walk::{
+    DevicePtr, Garbage, HostPtr, Owned, advise_huge_pages, prefetch_ahead, prefetch_for_writing, zeroed_atomics_on,
+};
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
@@ -54,7 +57,7 @@ impl<'a> Converted<'a> {
         }
         let room = Owned::with_capacity(adapter.shape, len);
         advise_huge_pages(room.at(0).raw(), len * adapter.shape.size);
-        Converted { adapter, pool, runs, counts: zeroed_atomics(len), room }
+        Converted { adapter, pool, runs, counts: zeroed_atomics_on(pool, len), room }
     }
 
     /// Its forms in order, in runs of at most `most`.
@@ -96,6 +99,27 @@ impl<'a> Converted<'a> {
         make(self.room.at(first + count as usize).raw()).map(|()| self.counts[first].store(count + 1, Relaxed))
     }
 
+    /// The same for each form of a run. `make` gets a form, and the room for its field.
+    ///
+    /// # Safety
+    ///
+    /// That of [`add`](Self::add). The forms must have a size, and be part of one of [`runs`](Self::runs).
+    #[inline(always)]
+    pub unsafe fn add_run<E>(
+        &self,
+        run: FormRun,
+        mut make: impl FnMut((DevicePtr, DeviceBytes), *mut u8) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let first = self.index_of(run.start, &mut LastForm::default());
+        for (index, count) in self.counts[first..][..run.len].iter().enumerate() {
+            let room = self.room.at(first + index).raw();
+            prefetch_for_writing(room);
+            make(run.at(index), room)?;
+            count.store(1, Relaxed);
+        }
+        Ok(())
+    }
+
     /// Gives up the result for the field at `address`, for the caller to move out.
     #[inline(always)]
     pub fn take(&self, address: DevicePtr, last: &mut LastForm) -> HostPtr {
@@ -108,7 +132,9 @@ impl<'a> Converted<'a> {
     /// this. One that needs no drop may be copied out. The form must have a size.
     #[inline(always)]
     pub fn lend(&self, address: DevicePtr, last: &mut LastForm) -> HostPtr {
-        self.room.at(self.index_of(address, last))
+        let result = self.room.at(self.index_of(address, last));
+        prefetch_ahead(result.raw());
+        result
     }
 
     /// # Safety

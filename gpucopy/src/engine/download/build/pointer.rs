@@ -13,7 +13,7 @@ use crate::engine::download::pairing::old_elements;
 use crate::engine::download::unchanged::UnchangedPart;
 use crate::engine::plan::{Count, Follow, Plan, Step};
 use crate::engine::schedule::Idle;
-use crate::engine::walk::{Batch, DevicePtr, HostPtr, copy_bytes, prefetch_for_writing};
+use crate::engine::walk::{Batch, DevicePtr, HostPtr, copy_bytes, prefetch_header};
 use crate::types::shape::{Elements, Form, Owner, Raw, Shared};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -106,7 +106,7 @@ unsafe fn handles(
             match value.load(Acquire) {
                 0 => idle.pause(),
                 address if address % 2 == 0 => {
-                    prefetch_for_writing(HostPtr::from_exposed(address).raw().wrapping_sub(1024 + 16));
+                    prefetch_header(HostPtr::from_exposed(address).raw());
                     return (HostPtr::from_exposed(address), len, false);
                 }
                 odd if value.compare_exchange(odd, 0, Relaxed, Relaxed).is_ok() => break,

@@ -26,7 +26,7 @@ pub(super) unsafe fn raw_pointers(
         let mut rest = pointers;
         if context.is_old && !follow.has_rows() && !builder.job.checked.request.has_aliases {
             let (mut arrays, mut old) = (Batch::new(), Batch::new());
-            let arrays = device_arrays(&builder.frontier.reader, follow, plan, pointers, &mut arrays);
+            let arrays = device_arrays(&mut builder.frontier.reader, follow, plan, pointers, &mut arrays);
             let old = old_raw_arrays(follow, plan, pointers, Some(arrays), &mut old);
             if follow.optional {
                 // Such an array may have to become null.

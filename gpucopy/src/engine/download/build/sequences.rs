@@ -25,7 +25,7 @@ pub(super) unsafe fn sequences(
     let (context, shape) = (pointers.context, plan.shape);
     let (mut arrays, mut hosts) = (Batch::new(), Batch::new());
     // SAFETY: each is such a container on the device.
-    let arrays = unsafe { device_arrays(&builder.frontier.reader, follow, plan, pointers, &mut arrays) };
+    let arrays = unsafe { device_arrays(&mut builder.frontier.reader, follow, plan, pointers, &mut arrays) };
     let window = builder.frontier.reader.window(plan);
     if builder.phase.makes
         && builder.phase.follows
@@ -124,7 +124,7 @@ pub(super) unsafe fn c_strings(
             strings.for_each(|string| prefetch((sequence.view)(string.host.raw()).start, 1));
         }
         for (string, &(address, len)) in
-            strings.zip(&*device_arrays(&builder.frontier.reader, follow, plan, strings, &mut arrays))
+            strings.zip(&*device_arrays(&mut builder.frontier.reader, follow, plan, strings, &mut arrays))
         {
             let (bytes, len) = if len == UNUSUAL {
                 let ((_, len), _) = block_of(builder, follow, string, strings.context);
@@ -153,7 +153,7 @@ pub(super) unsafe fn c_strings(
 /// The bytes must be `len` such elements that were checked. The allocation must be that of a `Vec` of exactly as many,
 /// which the caller gives up, and `out` must be room for the container.
 #[inline(always)]
-pub(super) unsafe fn make_filled(
+unsafe fn make_filled(
     sequence: &Sequence,
     plan: &Plan,
     bytes: DeviceBytes,

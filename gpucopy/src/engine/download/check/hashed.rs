@@ -6,7 +6,7 @@ use crate::engine::download::pairing::device_key;
 use crate::engine::download::reader::Reader;
 use crate::engine::download::table::DeviceTable;
 use crate::engine::plan::{EMPTY, Program, Search, SortingBytes};
-use crate::engine::walk::{BATCH, Batch, DevicePtr, prefetch, zeroed_atomics};
+use crate::engine::walk::{BATCH, Batch, DevicePtr, prefetch, zeroed_atomics_on};
 use foldhash::quality::RandomState;
 use smallvec::SmallVec;
 use std::hash::BuildHasher;
@@ -39,8 +39,12 @@ impl HashedMap {
     }
 
     fn find_faults(&self, memory: &Memory, program: &'static Program, report: &(impl Fn(DevicePtr) + Sync)) {
-        let seen =
-            SeenKeys { map: self, program, slots: zeroed_atomics(2 * self.len()), hasher: RandomState::default() };
+        let seen = SeenKeys {
+            map: self,
+            program,
+            slots: zeroed_atomics_on(memory.pool, 2 * self.len()),
+            hasher: RandomState::default(),
+        };
         // Each share looks for the start of its first run, so there must be few if the runs are endless.
         let shares = self.tables.iter().enumerate().flat_map(|(index, table)| {
             table.taken().chunks(SHARE.max(table.taken().len() / 256)).map(move |slots| (index, slots))

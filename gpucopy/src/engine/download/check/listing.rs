@@ -1,14 +1,25 @@
 //! What a check lists so that a value can be moved to other addresses: its pointers, and the memory that they reach.
 
 use super::pointer_table::{Held, PointerTable};
-use crate::engine::plan::Plan;
+use crate::engine::download::memory::Memory;
+use crate::engine::plan::{Plan, Program};
 use crate::engine::schedule::WorkerPool;
-use crate::engine::walk::{AddressMap, ObjectTables, ObjectView};
-use foldhash::HashSet;
+use crate::engine::walk::{AddressMap, ObjectTables, ObjectView, RangeSet, union_of};
+use foldhash::{HashMap, HashSet};
 use std::ops::Range;
 
-/// A worker joins up its runs each time that it has this many more, while they are still in its cache.
-const UNJOINED: usize = 1 << 12;
+/// What blocks must have in common to be listed in one set.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) struct BlockSort {
+    /// The start of their region, and the index of their plan.
+    pub region: usize,
+    pub plan: usize,
+    pub align: usize,
+    /// A block may be saved with the bytes around it, up to a multiple of this.
+    pub granule: usize,
+    /// The unused bytes that an upload leaves before the next.
+    pub gap: usize,
+}
 
 /// Blocks of one zone that lie side by side, with at most their padding between them.
 #[derive(Clone, Copy)]
@@ -16,11 +27,11 @@ pub(crate) struct Run {
     pub start: usize,
     pub end: usize,
     /// Where the padding before it may start.
-    pub(super) padding: usize,
+    padding: usize,
     /// Its blocks stay aligned if it moves by a multiple of this.
     pub align: usize,
     /// The start of the region that it lies in.
-    pub(super) region: usize,
+    region: usize,
     /// That of its zone. In a heap, that of its blocks.
     pub plan: &'static Plan,
 }
@@ -45,9 +56,11 @@ impl Run {
 pub(crate) struct Listing {
     /// If the goal is only to find the pointers: the slot of each, and what it holds.
     pub(in crate::engine::download) pointers: Vec<(usize, usize)>,
-    /// For a save: all that the value reaches, but for the root. Runs may overlap.
-    pub runs: Vec<Run>,
-    /// The spare capacity in them.
+    /// For a save: the blocks that the value reaches, the index of each sort there, and that of the last block.
+    blocks: Vec<(BlockSort, RangeSet)>,
+    sorts: HashMap<BlockSort, usize>,
+    last_sort: usize,
+    /// The spare capacity in those blocks.
     pub spares: Vec<Range<usize>>,
     /// The address and the length of each array whose length is recorded.
     pub lengths: Vec<(usize, usize)>,
@@ -63,32 +76,42 @@ pub(crate) struct Listing {
     pub(super) empty_arrays: Vec<(usize, usize)>,
     /// For [`PointerTable::set`].
     pub(super) last_region: usize,
-    /// For each plan, the run that may still grow.
-    open: Vec<Option<Run>>,
-    /// Runs that have not been joined up yet.
-    recent: Vec<Run>,
 }
 
 impl Listing {
-    /// Adds a block of a plan.
+    /// Adds the bytes of a block.
     #[inline]
-    pub(super) fn add_block(&mut self, plan: &Plan, block: Run) {
-        if plan.id >= self.open.len() {
-            self.open.resize(plan.id + 1, None);
+    pub(super) fn add_block(&mut self, sort: BlockSort, bytes: Range<usize>) {
+        if self.blocks.get(self.last_sort).is_none_or(|(last, _)| *last != sort) {
+            self.find_sort(sort);
         }
-        let open = &mut self.open[plan.id];
-        if !open.as_mut().is_some_and(|run| run.absorb(&block)) {
-            self.recent.extend(open.replace(block));
-            if self.recent.len() == UNJOINED {
-                self.join_recent_runs();
-            }
-        }
+        self.blocks[self.last_sort].1.add(bytes, sort.granule.ilog2());
     }
 
-    fn join_recent_runs(&mut self) {
-        self.recent.sort_unstable_by_key(|run| run.start);
-        self.recent.dedup_by(|next, run| run.absorb(next));
-        self.runs.append(&mut self.recent);
+    fn find_sort(&mut self, sort: BlockSort) {
+        self.last_sort = *self.sorts.entry(sort).or_insert_with(|| {
+            self.blocks.push((sort, RangeSet::default()));
+            self.blocks.len() - 1
+        });
+    }
+
+    /// All that the value reaches, but for the root, in no order. Runs may overlap.
+    pub fn runs(all: &[Listing], program: &'static Program, memory: &Memory) -> Vec<Run> {
+        let mut blocks: Vec<_> = all.iter().flat_map(|listing| &listing.blocks).collect();
+        blocks.sort_unstable_by_key(|(sort, _)| *sort);
+        let mut runs = Vec::new();
+        for sets in blocks.chunk_by(|a, b| a.0 == b.0) {
+            let BlockSort { region, plan, align, granule, gap } = sets[0].0;
+            let region = memory.region(region).expect("each block was found in a region");
+            let run = |Range { start, end }: Range<usize>| {
+                let padding = start.saturating_sub(gap + if start % granule == 0 { granule - 1 } else { 0 });
+                let (start, end, plan) =
+                    (start.max(region.start), end.min(region.end), region.plan.unwrap_or(&program.plans[plan]));
+                Run { start, end, padding, align, region: region.start, plan }
+            };
+            runs.extend(union_of(sets.iter().map(|(_, set)| set), memory.pool).into_iter().map(run));
+        }
+        runs
     }
 
     /// Completes the listings of a check that has passed. `links` is what it has found of their targets.
@@ -101,8 +124,6 @@ impl Listing {
     ) {
         let empty_arrays: HashSet<_> = all.iter().flat_map(|listing| listing.empty_arrays.iter().copied()).collect();
         pool.for_each(all.iter_mut(), |listing| {
-            listing.recent.extend(listing.open.drain(..).flatten());
-            listing.join_recent_runs();
             let (mut objects, last) = (ObjectView::new(objects), &mut listing.last_region);
             for (slot, address, kind) in std::mem::take(&mut listing.weaks) {
                 let lives = objects.get(kind, &[address, 0, 0]).is_some();

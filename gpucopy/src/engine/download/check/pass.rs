@@ -147,11 +147,16 @@ impl<'a> Pass<'a> for Checker<'a> {
         let (nests, runs) = (form.reach.adapters, &mut self.tables.adapted);
         let sequence = if nests { self.job.sequence.fetch_add(1, Relaxed) } else { 0 };
         let mut open = runs.pop_if(|run| run.adapter == adapter && !nests);
-        fields.for_each(|Pair { address, bytes, .. }| {
-            if !open.as_mut().is_some_and(|run| run.push(address, bytes)) {
-                runs.extend(open.replace(FormRun::of_one(adapter, sequence, address, bytes)));
-            }
-        });
+        let continues = |(run, (first, [_, step])): (&mut FormRun, (Pair, [usize; 2]))| {
+            run.extend((first.address, first.bytes), step, fields.len())
+        };
+        if !open.as_mut().zip(fields.as_array()).is_some_and(continues) {
+            fields.for_each(|Pair { address, bytes, .. }| {
+                if !open.as_mut().is_some_and(|run| run.push(address, bytes)) {
+                    runs.extend(open.replace(FormRun::of_one(adapter, sequence, address, bytes)));
+                }
+            });
+        }
         runs.extend(open);
         // SAFETY: on the device each field is its form.
         unsafe { run(self, &form.steps, as_new(fields)) }

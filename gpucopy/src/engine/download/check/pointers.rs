@@ -47,7 +47,7 @@ pub(super) unsafe fn follow(
             _ if !checker.may_hurry() => pointers,
             Owner::Sequence(_) | Owner::Raw(_) if !is_paired && !follow.has_rows() => {
                 let (mut arrays, mut old) = (Batch::new(), Batch::new());
-                let arrays = device_arrays(&checker.frontier.reader, follow, plan, pointers, &mut arrays);
+                let arrays = device_arrays(&mut checker.frontier.reader, follow, plan, pointers, &mut arrays);
                 let is_kept = matches!(follow.owner, Owner::Raw(Raw::Const | Raw::Mut)) || follow.count.is_function();
                 let mut are_as_old = || {
                     let old = old_raw_arrays(follow, plan, pointers, None, &mut old);

@@ -1,11 +1,10 @@
 //! What the check does besides when its goal is [`Goal::Saved`]. It does nothing for any other.
 
 use super::claims::HEAP_GRANULE;
-use super::listing::Run;
+use super::listing::BlockSort;
 use super::pointer_table::Held;
 use super::state::{Checker, Goal, Mode, Move};
 use crate::engine::download::frontier::Pair;
-use crate::engine::download::memory::Region;
 use crate::engine::plan::{Count, Follow, Plan};
 use crate::engine::schedule::Walked;
 use crate::engine::upload::{LARGE, LARGE_ALIGN};
@@ -13,7 +12,6 @@ use crate::engine::walk::DevicePtr;
 use crate::error::Problem;
 use crate::types::layout::array_align;
 use crate::types::shape::{Form, Owner};
-use std::ops::Range;
 
 /// Lists a block of `room` elements that lies in the plan's window.
 #[inline(always)]
@@ -29,6 +27,7 @@ pub(super) fn list_block(
     }
 }
 
+#[inline]
 fn list_bytes(checker: &mut Checker, plan: &'static Plan, address: DevicePtr, bytes: usize, is_indexed: bool) {
     let align = match bytes {
         _ if !is_indexed => plan.align,
@@ -42,14 +41,8 @@ fn list_bytes(checker: &mut Checker, plan: &'static Plan, address: DevicePtr, by
         (None, Mode::Quick) => (0, HEAP_GRANULE),
         (None, _) => (0, 1),
     };
-    let start = address.addr();
-    let padding = start.saturating_sub(gap + if start & (granule - 1) == 0 { granule - 1 } else { 0 });
-    checker.tables.listing.add_block(plan, Run { padding, align, ..run_in(&region, plan, start..start + bytes) });
-}
-
-/// A run with no padding.
-fn run_in(region: &Region, plan: &'static Plan, Range { start, end }: Range<usize>) -> Run {
-    Run { start, end, padding: start, align: plan.align, region: region.start, plan: region.plan.unwrap_or(plan) }
+    let sort = BlockSort { region: region.start, plan: plan.id, align, granule, gap };
+    checker.tables.listing.add_block(sort, address.addr()..address.addr() + bytes);
 }
 
 /// Lists a pointer to `len` elements, and returns how many it has room for. A kernel may use all of those.
@@ -108,7 +101,10 @@ fn list_empty(checker: &mut Checker, plan: &'static Plan, (slot, address): (usiz
     match (room, plan.end, zone) {
         (0, None, _) => return checker.note_slot(slot, Held::Nothing),
         (0, Some(_), None) => return checker.note_slot(slot, Held::End),
-        (0, Some(_), Some(zone)) => checker.tables.listing.add_block(plan, run_in(zone, plan, address..address + 1)),
+        (0, Some(_), Some(zone)) => {
+            let sort = BlockSort { region: zone.start, plan: plan.id, align: plan.align, granule: 1, gap: 0 };
+            checker.tables.listing.add_block(sort, address..address + 1);
+        }
         _ => {}
     }
     checker.note_slot(slot, Held::Inside);

@@ -19,7 +19,7 @@ pub(super) unsafe fn lengths_agree(checker: &mut Checker, follow: &Follow, point
     // SAFETY: the pointers are as each of these needs them.
     unsafe {
         if !follow.has_rows() {
-            let arrays = device_arrays(&checker.frontier.reader, follow, plan, pointers, &mut arrays);
+            let arrays = device_arrays(&mut checker.frontier.reader, follow, plan, pointers, &mut arrays);
             let old = old_raw_arrays(follow, plan, pointers, None, &mut old);
             if old.iter().zip(&*arrays).fold(true, |all, (old, array)| all & (old.1 == array.1)) {
                 return Ok(());
