@@ -64,3 +64,10 @@ fn which_of_several_refusals_is_reported_does_not_depend_on_the_threads() {
         });
     }
 }
+
+#[test]
+fn the_first_refusal_is_reported_whatever_the_lengths_of_the_containers() {
+    let mut value: Vec<_> = (0..2000).map(|index| Picky::<0>(vec![1; usize::from(index % 700 != 699)])).collect();
+    value[600] = Picky(vec![1; 2000]);
+    assert_refused(Lab::new().gpu.upload(&value).unwrap().download(), "[699]", Problem::Rejected);
+}

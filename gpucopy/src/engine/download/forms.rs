@@ -52,7 +52,7 @@ impl FormRun {
         is_next
     }
 
-    /// Adds `len` forms at these steps if they are the next.
+    /// Adds `len` forms that lie `step` bytes apart, if they are the next.
     #[inline(always)]
     pub fn extend(&mut self, (address, bytes): (DevicePtr, DeviceBytes), step: usize, len: usize) -> bool {
         let (next, next_bytes) = self.at(self.len);
@@ -61,11 +61,14 @@ impl FormRun {
         is_next
     }
 
+    /// At most `most` forms, from an index that the run has.
+    pub fn piece(self, first: usize, most: usize) -> FormRun {
+        let (start, bytes) = self.at(first);
+        FormRun { start, bytes, len: most.min(self.len - first), ..self }
+    }
+
     /// The same forms, in runs of at most `most`.
     pub fn pieces(self, most: usize) -> impl Iterator<Item = FormRun> {
-        (0..self.len).step_by(most).map(move |first| {
-            let (start, bytes) = self.at(first);
-            FormRun { start, bytes, len: most.min(self.len - first), ..self }
-        })
+        (0..self.len).step_by(most).map(move |first| self.piece(first, most))
     }
 }

@@ -90,12 +90,17 @@ unsafe fn collect<C: Contiguous>(form: *mut u8, out: *mut u8) -> Result<(), Stri
     unsafe { make::<C>(form.cast::<LentVec<C::Item>>().read().into_owned(), out) }
 }
 
-/// The vector is made in the same function as the container, so the compiler can often leave it out.
+/// The vector is made in the same function as the container, so the compiler can often leave out its allocation. It does
+/// that more readily if the vector is sure to have one.
 ///
 /// # Safety
 ///
 /// That of `Conversion::from_items`.
 unsafe fn collect_items<C: Contiguous>(bytes: *const u8, len: usize, out: *mut u8) -> Result<(), String> {
+    if len == 0 {
+        // SAFETY: `out` has room for a `C`.
+        return unsafe { make::<C>(Vec::new(), out) };
+    }
     let mut items = Vec::<C::Item>::with_capacity(len);
     // SAFETY: the bytes are `len` valid items that own nothing, and the vector has room for them. `out` has room for a `C`.
     unsafe {

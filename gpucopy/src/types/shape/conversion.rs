@@ -13,7 +13,8 @@ pub type ToDeviceFn = unsafe fn(*const u8, *mut u8);
 /// Moves out of a device form, even on failure, and on success initialises a host value.
 pub type FromDeviceFn = unsafe fn(*mut u8, *mut u8) -> Result<(), String>;
 
-/// Reads so many items of a type whose bytes are plain, aligned or not. On success it initialises a host value of them.
+/// Takes the readable bytes of some valid items that own nothing, aligned or not, their number, and room for a host value.
+/// On success it initialises the value from them.
 pub(crate) type FromItemsFn = unsafe fn(*const u8, usize, *mut u8) -> Result<(), String>;
 
 /// The two directions of an `Adapter` or of `Contiguous`.

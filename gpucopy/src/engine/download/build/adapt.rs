@@ -20,8 +20,6 @@ use crate::types::shape::FromItemsFn;
 const LEAST_SHARE: usize = 2048;
 /// Threads would share the copying of a vector with more bytes than this.
 const SHORT: usize = 4096;
-/// This many forms stay in the cache between two loops over them.
-const CACHED: usize = 512;
 
 /// Why a conversion ended: the failure, and the address of the field whose path it lacks.
 type Refusal = (Failure, DevicePtr);
@@ -86,21 +84,17 @@ fn convert(
 ) -> Result<(), Refusal> {
     let (memory, program) = (checked.request.memory, checked.request.origin.program);
     let (Adapter { conversion, form, .. }, results) = (program.adapters[adapter], &prebuilt.converted[adapter]);
-    let (plan, mut rest) = (&program.plans[form], Vec::new());
+    let plan = &program.plans[form];
     let runs = match (conversion.from_items, &plan.steps[..]) {
         (Some(from_items), [Step { op: Op::Follow(items), .. }])
             if matches!(items.count, Count::Stored)
                 && program.plans[items.target].plain
                 && conversion.steps.is_none() =>
         {
-            let (items, mut reader) = (&program.plans[items.target], Reader::new(memory, program));
-            for run in runs.iter().flat_map(|run| run.pieces(CACHED)) {
-                // SAFETY: the forms are vectors of these items, which `from_items` makes into fields of the adapter.
-                if !unsafe { convert_items(&mut reader, items, run, from_items, results)? } {
-                    rest.push(run);
-                }
-            }
-            &rest
+            let reader = Reader::new(memory, program);
+            // SAFETY: only a `contiguous` type has `from_items`, and its form is one vector, here of these items. They
+            // have no adapted fields, so the runs are those of `results`.
+            &unsafe { convert_items(reader, &program.plans[items.target], runs, from_items, results)? }
         }
         _ => runs,
     };
@@ -141,38 +135,48 @@ fn refusal(reason: String, address: DevicePtr) -> Refusal {
     (Fault { path: String::new(), problem: Problem::Rejected, message }.into(), address)
 }
 
-/// Makes `contiguous` fields straight from the bytes of their items, if each has few and the host has a copy of them.
-/// Returns whether it did.
+/// Makes `contiguous` fields straight from the bytes of their items. It stops at the first that has many items, or items
+/// that the host has no copy of, and returns the forms from that one on.
 ///
 /// # Safety
 ///
-/// The forms must be as [`convert`] takes them, and vectors of these plain items. `from_items` must be their adapter's.
+/// The forms must be as [`convert`] takes them, and vectors of these plain items, in runs that `results` gave.
+/// `from_items` must be their adapter's.
 unsafe fn convert_items(
-    reader: &mut Reader,
+    mut reader: Reader,
     items: &Plan,
-    run: FormRun,
+    runs: &[FormRun],
     from_items: FromItemsFn,
     results: &Converted,
-) -> Result<bool, Refusal> {
-    // SAFETY: such a form starts with an address and a length.
-    let array_of = |bytes: DeviceBytes| unsafe { (bytes.read::<DevicePtr>(), bytes.add(8).read::<usize>()) };
-    let is_copied = |(_, bytes): (_, DeviceBytes)| {
-        let (from, len) = array_of(bytes);
-        prefetch_ahead(bytes.raw());
-        let is_short = len * items.stride <= SHORT;
-        len == 0 || (is_short && reader.find(items, from, len).is_ok() && !reader.window(items).region.copy.is_null())
-    };
-    if !run.forms().all(is_copied) {
-        return Ok(false);
-    }
-    let make = |(address, bytes), field| {
-        let (from, len) = array_of(bytes);
-        let copy = if len == 0 { Some(bytes) } else { reader.bytes(items, from, len) };
-        let copy = copy.ok_or_else(|| (reader.memory.failure().expect_err(CHECKED).into(), address))?;
+) -> Result<Vec<FormRun>, Refusal> {
+    let mut window = reader.window(items);
+    let mut make = |(address, form): (_, DeviceBytes), field| {
+        // SAFETY: such a form starts with an address and a length.
+        let (from, len): (DevicePtr, usize) = unsafe { (form.read(), form.add(8).read()) };
+        let copy = match window.bytes(from, len * items.stride, items.align) {
+            _ if len * items.stride > SHORT => return Ok(false),
+            Some(copy) => copy,
+            None if len == 0 => form,
+            None if reader.find(items, from, len).is_err() || reader.window(items).region.copy.is_null() => {
+                return Ok(false);
+            }
+            None => {
+                let copy = reader.bytes(items, from, len);
+                window = reader.window(items);
+                copy.ok_or_else(|| (reader.memory.failure().expect_err(CHECKED).into(), address))?
+            }
+        };
+        prefetch_ahead(form.raw());
         prefetch_ahead(copy.raw());
         // SAFETY: these are the bytes of that many items, which were checked, and that is room for a field.
-        unsafe { from_items(copy.raw(), len, field) }.map_err(|reason| refusal(reason, address))
+        unsafe { from_items(copy.raw(), len, field) }.map(|()| true).map_err(|reason| refusal(reason, address))
     };
-    // SAFETY: `make` initialises a field if it succeeds. A vector has a size, and no other call gets these.
-    unsafe { results.add_run(run, make) }.map(|()| true)
+    for (index, run) in runs.iter().enumerate() {
+        // SAFETY: `make` initialises a field if it returns true. A vector has a size, and no other call gets these.
+        let made = unsafe { results.add_run(*run, &mut make)? };
+        if made < run.len {
+            return Ok([&[run.piece(made, run.len)], &runs[index + 1..]].concat());
+        }
+    }
+    Ok(Vec::new())
 }

@@ -99,25 +99,28 @@ impl<'a> Converted<'a> {
         make(self.room.at(first + count as usize).raw()).map(|()| self.counts[first].store(count + 1, Relaxed))
     }
 
-    /// The same for each form of a run. `make` gets a form, and the room for its field.
+    /// The same for the forms of a run, until `make` returns false. It gets a form, and the room for its field. Returns
+    /// how many were added.
     ///
     /// # Safety
     ///
-    /// That of [`add`](Self::add). The forms must have a size, and be part of one of [`runs`](Self::runs).
+    /// That of [`add`](Self::add), where success is true. The forms must have a size, and be one of [`runs`](Self::runs).
     #[inline(always)]
     pub unsafe fn add_run<E>(
         &self,
         run: FormRun,
-        mut make: impl FnMut((DevicePtr, DeviceBytes), *mut u8) -> Result<(), E>,
-    ) -> Result<(), E> {
+        mut make: impl FnMut((DevicePtr, DeviceBytes), *mut u8) -> Result<bool, E>,
+    ) -> Result<usize, E> {
         let first = self.index_of(run.start, &mut LastForm::default());
         for (index, count) in self.counts[first..][..run.len].iter().enumerate() {
             let room = self.room.at(first + index).raw();
             prefetch_for_writing(room);
-            make(run.at(index), room)?;
+            if !make(run.at(index), room)? {
+                return Ok(index);
+            }
             count.store(1, Relaxed);
         }
-        Ok(())
+        Ok(run.len)
     }
 
     /// Gives up the result for the field at `address`, for the caller to move out.
