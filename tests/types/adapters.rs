@@ -16,7 +16,7 @@ gpucopy::kernels! {
 }
 compiled!(Adapters, "adapters.cu");
 
-struct Seconds;
+pub struct Seconds;
 
 impl Adapter<Duration> for Seconds {
     type Device = f64;

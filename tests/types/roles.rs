@@ -1,8 +1,9 @@
 //! The attributes that say which way a field travels, and how old and new values are matched.
 
-use gpucopy::{Adapter, DeviceCopy, Problem};
+use crate::adapters::Seconds;
+use gpucopy::{DeviceCopy, Problem};
 use std::collections::BTreeMap;
-use std::time::{Duration, TryFromFloatSecsError};
+use std::time::Duration;
 
 gpucopy::kernels! {
     struct Roles {
@@ -60,21 +61,6 @@ fn download_into_matches_maps_by_key() {
     let mut jobs = BTreeMap::from([2, 3].map(|key| (key, job(&[8], 8, &[], true))));
     on_device.download_into(&mut jobs).unwrap();
     assert_eq!(jobs, [(1, job(&[3], 3, &[6], false)), (2, job(&[8], 8, &[6], true))].into());
-}
-
-struct Seconds;
-
-impl Adapter<Duration> for Seconds {
-    type Device = f64;
-    type Error = TryFromFloatSecsError;
-
-    fn to_device(value: &Duration) -> f64 {
-        value.as_secs_f64()
-    }
-
-    fn from_device(seconds: f64) -> Result<Duration, Self::Error> {
-        Duration::try_from_secs_f64(seconds)
-    }
 }
 
 #[derive(Debug, DeviceCopy, PartialEq)]

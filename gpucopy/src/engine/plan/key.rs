@@ -19,12 +19,12 @@ pub(crate) enum Key {
 /// The numbers in a key, most significant first.
 #[derive(Default)]
 pub(crate) struct Order {
-    pieces: Vec<Piece>,
+    fields: Vec<KeyField>,
     /// The key is at most 8 bytes of integers, and has no variant with fields.
     is_word: bool,
 }
 
-struct Piece {
+struct KeyField {
     offset: usize,
     scalar: Scalar,
     /// Where the number is a tag, what follows for each of its values.
@@ -45,12 +45,12 @@ impl Key {
         }
         let mut order = Order::default();
         order.add(shape, 0)?;
-        let is_integer = |piece: &Piece| {
-            !matches!(piece.scalar, Scalar::F32 | Scalar::F64)
-                && piece.arms.iter().all(|(_, arm)| arm.pieces.is_empty())
+        let is_integer = |field: &KeyField| {
+            !matches!(field.scalar, Scalar::F32 | Scalar::F64)
+                && field.arms.iter().all(|(_, arm)| arm.fields.is_empty())
         };
-        let bytes: usize = order.pieces.iter().map(|piece| piece.scalar.size()).sum();
-        order.is_word = bytes <= 8 && order.pieces.iter().all(is_integer);
+        let bytes: usize = order.fields.iter().map(|field| field.scalar.size()).sum();
+        order.is_word = bytes <= 8 && order.fields.iter().all(is_integer);
         Some(Key::Value(Layout::of(shape).size, order))
     }
 
@@ -66,13 +66,13 @@ impl Key {
     /// Those bytes as one word, if the key is at most 8 bytes of integers. Comparing words is several times as quick.
     #[inline(always)]
     pub fn sorting_word(&self, key: &[u8]) -> Option<u64> {
-        let Key::Value(_, Order { pieces, is_word: true }) = self else { return None };
-        let add = |(word, left): (u64, usize), piece: &Piece| {
-            let (size, is_signed) = (piece.scalar.size(), u64::from(piece.scalar.is_signed()));
-            let number = word_of(&key[piece.offset..][..size]) ^ is_signed << (8 * size - 1);
+        let Key::Value(_, Order { fields, is_word: true }) = self else { return None };
+        let add = |(word, left): (u64, usize), field: &KeyField| {
+            let (size, is_signed) = (field.scalar.size(), u64::from(field.scalar.is_signed()));
+            let number = word_of(&key[field.offset..][..size]) ^ is_signed << (8 * size - 1);
             (word | number << (8 * (left - size)), left - size)
         };
-        Some(pieces.iter().fold((0, 8), add).0)
+        Some(fields.iter().fold((0, 8), add).0)
     }
 
     /// The hash of a key, given the same.
@@ -88,7 +88,7 @@ impl Order {
     fn add(&mut self, shape: &'static Shape, offset: usize) -> Option<()> {
         match &shape.kind {
             Kind::Scalar(scalar) | Kind::NonZero(scalar) => {
-                self.pieces.push(Piece { offset, scalar: *scalar, arms: Vec::new() })
+                self.fields.push(KeyField { offset, scalar: *scalar, arms: Vec::new() })
             }
             Kind::Transparent(inner) => self.add(inner(), offset)?,
             Kind::Array { element, len } => {
@@ -104,12 +104,12 @@ impl Order {
                     order.add_record(&Record::of_variant(variant), offset + tagged.payload)?;
                     arms.push((variant.discriminant, order));
                 }
-                self.pieces.push(Piece { offset, scalar: tagged.tag, arms });
+                self.fields.push(KeyField { offset, scalar: tagged.tag, arms });
             }
             Kind::Option { some, .. } => {
                 let mut order = Order::default();
                 order.add(some(), offset + Tagged::of_option(some()).payload)?;
-                self.pieces.push(Piece { offset, scalar: Scalar::Bool, arms: vec![(1, order)] });
+                self.fields.push(KeyField { offset, scalar: Scalar::Bool, arms: vec![(1, order)] });
             }
             _ => return None,
         }
@@ -125,11 +125,11 @@ impl Order {
     }
 
     fn hash(&self, key: &[u8], hash: u64) -> u64 {
-        self.pieces.iter().fold(hash, |hash, piece| {
-            let bytes = &key[piece.offset..][..piece.scalar.size()];
+        self.fields.iter().fold(hash, |hash, field| {
+            let bytes = &key[field.offset..][..field.scalar.size()];
             // SAFETY: `bytes` has the scalar's size.
-            let number = unsafe { read_integer(piece.scalar, bytes.as_ptr()) };
-            let (hash, arm) = (add_bytes(hash, bytes), piece.arms.iter().find(|(tag, _)| *tag == number));
+            let number = unsafe { read_integer(field.scalar, bytes.as_ptr()) };
+            let (hash, arm) = (add_bytes(hash, bytes), field.arms.iter().find(|(tag, _)| *tag == number));
             arm.map_or(hash, |(_, order)| order.hash(key, hash))
         })
     }
@@ -137,12 +137,12 @@ impl Order {
     /// Appends the sorting form of the key whose device bytes are `key`.
     #[inline]
     fn append(&self, key: &[u8], out: &mut SortingBytes) {
-        for piece in &self.pieces {
-            let bytes = &key[piece.offset..][..piece.scalar.size()];
+        for field in &self.fields {
+            let bytes = &key[field.offset..][..field.scalar.size()];
             // SAFETY: `bytes` has the scalar's size.
-            let number = unsafe { read_integer(piece.scalar, bytes.as_ptr()) };
+            let number = unsafe { read_integer(field.scalar, bytes.as_ptr()) };
             let (bits, sign) = ((number as u128) << (128 - 8 * bytes.len()), 1 << 127);
-            let sorting = match piece.scalar {
+            let sorting = match field.scalar {
                 Scalar::F32 | Scalar::F64 if bits & sign != 0 => !bits,
                 Scalar::F32 | Scalar::F64 => bits ^ sign,
                 scalar => bits ^ if scalar.is_signed() { sign } else { 0 },
@@ -150,7 +150,7 @@ impl Order {
             let len = out.len();
             out.extend_from_slice(&sorting.to_be_bytes());
             out.truncate(len + bytes.len());
-            if let Some((_, order)) = piece.arms.iter().find(|(discriminant, _)| *discriminant == number) {
+            if let Some((_, order)) = field.arms.iter().find(|(discriminant, _)| *discriminant == number) {
                 order.append(key, out);
             }
         }

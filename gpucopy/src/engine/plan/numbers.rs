@@ -26,11 +26,11 @@ pub(crate) struct NumberEnum {
 pub(crate) struct FieldRun {
     pub len: usize,
     /// By variant.
-    places: Vec<Place>,
+    copies: Vec<VariantCopy>,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Place {
+struct VariantCopy {
     is_there: bool,
     /// On the host and on the device.
     offsets: [u32; 2],
@@ -70,12 +70,13 @@ impl NumberEnum {
 
     fn add_run(&mut self, variant: usize, variants: usize, copy: &Step) {
         let Op::Copy(len) = copy.op else { return };
-        let index = self.runs.iter().position(|run| run.len == len && !run.places[variant].is_there);
+        let index = self.runs.iter().position(|run| run.len == len && !run.copies[variant].is_there);
         let index = index.unwrap_or_else(|| {
-            self.runs.push(FieldRun { len, places: vec![Place::default(); variants] });
+            self.runs.push(FieldRun { len, copies: vec![VariantCopy::default(); variants] });
             self.runs.len() - 1
         });
-        self.runs[index].places[variant] = Place { is_there: true, offsets: [copy.host as u32, copy.device as u32] };
+        self.runs[index].copies[variant] =
+            VariantCopy { is_there: true, offsets: [copy.host as u32, copy.device as u32] };
     }
 
     /// A valid host value of a variant.
@@ -90,9 +91,9 @@ impl FieldRun {
     /// addresses. A variant that does not have it gives the two halves of `spare`, so a copy needs no branch.
     #[inline(always)]
     pub fn in_each(&self, enums: &[(usize, [*mut u8; 2])], spare: &mut Spare) -> impl Iterator<Item = [*mut u8; 2]> {
-        let (places, spare) = (&self.places[..], spare.0.each_mut().map(|half| half.as_mut_ptr().cast()));
+        let (copies, spare) = (&self.copies[..], spare.0.each_mut().map(|half| half.as_mut_ptr().cast()));
         enums.iter().map(move |&(variant, [host, device])| {
-            let Place { is_there, offsets } = places[variant];
+            let VariantCopy { is_there, offsets } = copies[variant];
             let choose = |side: usize, start: *mut u8| {
                 select_unpredictable(is_there, start.wrapping_add(offsets[side] as usize), spare[side])
             };

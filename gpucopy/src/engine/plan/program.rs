@@ -176,10 +176,13 @@ pub(crate) struct Reach {
     pub paired: bool,
     /// An upload must take a guard, run an adapter or retain a buffer, which only the calling thread may.
     pub needs_caller: bool,
-    /// A type that links can point at, a `validate` function, an adapted field, and an `Rc`, an `Arc` or a `Weak`.
+    /// A type that links can point at.
     pub marks: bool,
+    /// A `validate` function.
     pub validates: bool,
+    /// An adapted field.
     pub adapters: bool,
+    /// An `Rc`, an `Arc` or a `Weak`.
     pub handles: bool,
 }
 

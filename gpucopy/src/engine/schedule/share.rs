@@ -48,7 +48,8 @@ pub(crate) fn next_effort(last: usize) -> usize {
     (last + 256).clamp(512, 4096)
 }
 
-/// How many elements a worker keeps of an array that threads take in order, unless it keeps them all.
+/// How many elements a worker keeps of an array that threads take in order, unless it keeps them all. It is a multiple
+/// of 64, so that batches stay full.
 pub(crate) fn share_in_order(len: usize) -> Option<usize> {
     let share = (len / 32 / 64).max(8) * 64;
     (len > 2 * share).then_some(share)

@@ -235,8 +235,8 @@ impl Worker for Disposer {
         spare_items(&mut self.work, |array| give_away(array, array.len / 2, &mut self.set_aside))
     }
 
-    /// A download builds a long array in these same shares. So those that are dropped at one time were mostly allocated
-    /// by different threads, and their frees do not meet in the allocator.
+    /// A large download builds a long array in these same shares while its bytes arrive. So the shares that are dropped
+    /// at one time were mostly allocated by different threads, and their frees do not meet in the allocator.
     fn surplus(&mut self) -> Option<Self::Work> {
         let [array] = &mut self.work[..] else { return None };
         give_away(array, share_in_order(array.len)?, &mut self.set_aside).map(|rest| vec![rest])
