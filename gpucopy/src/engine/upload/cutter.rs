@@ -10,7 +10,6 @@ use super::steps::{drain, start_group, start_piece};
 use super::task::{Measured, Part, Piece, ROOT, Span};
 use crate::engine::schedule::{LIST_CAPACITY, Walked, Worker, share, spare_items};
 use crate::engine::walk::{BATCH, HostPtr, PathTree, Position};
-use smallvec::SmallVec;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// The byte limit of a worker's early tasks.
@@ -34,7 +33,7 @@ pub(super) struct Cutter<'a> {
 /// All that a first walk has found.
 pub(super) struct Found {
     pub measured: Measured,
-    pub tables: SmallVec<[SideTables; 1]>,
+    pub tables: Vec<SideTables>,
     pub held: Holdings,
     pub paths: PathTree,
 }
@@ -92,8 +91,9 @@ impl<'a> Cutter<'a> {
             measured.larges.extend(larges);
             measured.groups.extend(groups);
         }
-        let tables = std::iter::once(tables).chain(self.other_tables).collect();
-        Found { measured, tables, held, paths: self.placer.position.into_tree() }
+        self.other_tables.reserve_exact(1);
+        self.other_tables.insert(0, tables);
+        Found { measured, tables: self.other_tables, held, paths: self.placer.position.into_tree() }
     }
 
     fn queue(parts: &mut [Vec<Part>; 2], part: Part) {
