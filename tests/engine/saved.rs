@@ -75,6 +75,14 @@ struct Plant {
     above: Link<Plant>,
 }
 
+#[derive(DeviceCopy)]
+struct Plot {
+    #[device_copy(unsafe(len = 3))]
+    counts: *const u32,
+    #[device_copy(unsafe(len = 3))]
+    weights: *const f32,
+}
+
 gpucopy::kernels! {
     struct Gardening {
         #[allocates]
@@ -82,6 +90,8 @@ gpucopy::kernels! {
         fn prune(garden: &mut Garden, deletes: bool);
         #[allocates(grow)]
         fn record(garden: &mut Garden);
+        #[allocates]
+        fn divide(plots: &mut Vec<Plot>);
     }
 }
 
@@ -107,6 +117,15 @@ const SOURCE: &str = "
         garden->log.atomic_push_back(turn);
         for (uint32_t i = 0; i < 20; ++i) garden->heights.insert(20 * turn + i, turn), garden->grown.push_back(i);
         garden->grown_end = garden->grown.end();
+    }
+
+    __global__ void divide(gpucopy::Vec<Plot>* plots) {
+        for (Plot& plot : *plots) {
+            uint32_t* const counts = gpucopy::alloc<uint32_t>(6);
+            float* const weights = reinterpret_cast<float*>(counts + 3);
+            for (uint32_t i = 0; i < 3; ++i) counts[i] = i, weights[i] = 0.5f * i;
+            plot.counts = counts, plot.weights = weights;
+        }
     }";
 
 static KERNELS: Lasting<Gardening> = Lasting::new(|| Gardening::compile(&GPU, SOURCE).unwrap());
@@ -176,6 +195,32 @@ fn what_nothing_points_to_is_left_out() {
     let mut table = moved(&table);
     table.extend(field!(Vec<Vec<f32>>), &[vec![9.0]]).unwrap();
     assert_eq!(table.download().unwrap(), [vec![0.5; 20], rows(2, 8).remove(1), vec![9.0]]);
+}
+
+#[test]
+fn a_save_ends_with_the_last_block_on_any_number_of_threads() {
+    let file_of = |last: &str| {
+        let words = Vec::from_iter((0..50_000).map(|_| "a word of 18 bytes".to_owned()).chain([last.to_owned()]));
+        let mut value = GPU.upload(&words).unwrap();
+        value.truncate(field!(Vec<String>), 50_000).unwrap();
+        let file = saved(&value);
+        assert!(on_eight_threads(|| saved(&value)) == file);
+        file
+    };
+    assert!(file_of("this") == file_of("that"));
+}
+
+#[test]
+fn arrays_of_two_types_in_one_block_of_a_heap_are_saved() {
+    let (counts, weights) = ([9; 3], [9.0; 3]);
+    let plots = Vec::from_iter((0..1000).map(|_| Plot { counts: counts.as_ptr(), weights: weights.as_ptr() }));
+    let mut value = GPU.upload(&plots).unwrap();
+    // SAFETY: one thread writes, inside the blocks that it allocates.
+    unsafe { KERNELS.divide(Grid::new(1, 1), &mut value) }.unwrap();
+    let file = saved(&moved(&value));
+    let count =
+        |words: [u32; 3]| file.windows(12).filter(|bytes| *bytes == words.map(u32::to_le_bytes).concat()).count();
+    assert_eq!([count([0, 1, 2]), count([0.0, 0.5, 1.0].map(f32::to_bits))], [1000; 2]);
 }
 
 #[test]

@@ -63,7 +63,7 @@ pub(crate) fn pointers(memory: &Memory, origin: Origin) -> Result<Vec<(usize, us
 
 /// What it takes to move a value to other addresses.
 pub(crate) struct Listed {
-    pub slots: PointerTable,
+    pub pointer_table: PointerTable,
     /// Those of each worker.
     pub listings: Vec<Listing>,
     /// How many pointers with recorded lengths are null.
@@ -72,9 +72,9 @@ pub(crate) struct Listed {
 
 /// Checks the bytes of a value that is saved or restored.
 pub(crate) fn list(memory: &Memory, origin: Origin, way: Move) -> Result<Listed, Failure> {
-    let Checked { slots, mut listings, nulls, .. } = Request::new(memory, origin, Goal::Saved(way)).check()?;
+    let Checked { pointer_table, mut listings, nulls, .. } = Request::new(memory, origin, Goal::Saved(way)).check()?;
     listings[0].lengths.extend(memory.lengths.prefixes());
-    Ok(Listed { slots, listings, nulls })
+    Ok(Listed { pointer_table, listings, nulls })
 }
 
 /// Returns a new value and, for a trial, what that borrows.

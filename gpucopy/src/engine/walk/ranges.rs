@@ -148,8 +148,13 @@ pub(crate) fn are_disjoint<'a>(sets: impl Iterator<Item = (&'a RangeSet, bool)>,
     pool.try_each(groups.chunks(32), |groups| groups.iter().all(compare).then_some(()).ok_or(())).is_ok()
 }
 
-/// Ranges that cover what some sets do, in no order. They may overlap, and may take in the rest of their granules.
-pub(crate) fn union_of<'a>(sets: impl Iterator<Item = &'a RangeSet>, pool: &WorkerPool) -> Vec<Range<usize>> {
+/// Ranges that cover what some sets do, in no order. They may overlap. The sets must have only whole granules, of one
+/// size. A range may be joined to one that ends at or after `padding` of its start.
+pub(crate) fn union_of<'a>(
+    sets: impl Iterator<Item = &'a RangeSet>,
+    padding: impl Fn(usize) -> usize + Sync,
+    pool: &WorkerPool,
+) -> Vec<Range<usize>> {
     let (mut ranges, mut pages) = (Vec::new(), Vec::new());
     for set in sets {
         ranges.extend(set.listed.iter().cloned());
@@ -168,7 +173,7 @@ pub(crate) fn union_of<'a>(sets: impl Iterator<Item = &'a RangeSet>, pool: &Work
                     let len = (word >> low).trailing_ones() as usize;
                     let (from, to) = (start + ((first + low) << shift), start + ((first + low + len) << shift));
                     match found.last_mut() {
-                        Some(last) if last.end == from => last.end = to,
+                        Some(last) if last.end >= padding(from) => last.end = to,
                         _ => found.push(from..to),
                     }
                     // The carry clears the lowest run of ones.

@@ -233,7 +233,7 @@ impl Part {
         });
         pool.for_each(shares.collect::<Vec<_>>().into_iter(), |bytes| {
             let (mut offsets, mut moved) = (to_host.cursor(), to_device.pointers());
-            listed.slots.for_each_in(bytes, |slot, held| {
+            listed.pointer_table.for_each_in(bytes, |slot, held| {
                 let word = word_at(offsets(slot));
                 // SAFETY: the word lies in the host's bytes. No other slot has a byte of it, since the check has proved
                 // that blocks with pointers do not overlap.

@@ -10,12 +10,12 @@ use std::ops::Range;
 
 /// What blocks must have in common to be listed in one set.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(super) struct BlockSort {
+pub(super) struct BlockKind {
     /// The start of their region, and the index of their plan.
     pub region: usize,
     pub plan: usize,
     pub align: usize,
-    /// A block may be saved with the bytes around it, up to a multiple of this.
+    /// Padding may lie before a block that starts at a multiple of this, back to the last such multiple.
     pub granule: usize,
     /// The unused bytes that an upload leaves before the next.
     pub gap: usize,
@@ -56,10 +56,12 @@ impl Run {
 pub(crate) struct Listing {
     /// If the goal is only to find the pointers: the slot of each, and what it holds.
     pub(in crate::engine::download) pointers: Vec<(usize, usize)>,
-    /// For a save: the blocks that the value reaches, the index of each sort there, and that of the last block.
-    blocks: Vec<(BlockSort, RangeSet)>,
-    sorts: HashMap<BlockSort, usize>,
-    last_sort: usize,
+    /// For a save: the blocks that the value reaches.
+    blocks: Vec<(BlockKind, RangeSet)>,
+    /// Where each kind is in `blocks`.
+    indices: HashMap<BlockKind, usize>,
+    /// Where the last block went.
+    last_index: usize,
     /// The spare capacity in those blocks.
     pub spares: Vec<Range<usize>>,
     /// The address and the length of each array whose length is recorded.
@@ -79,18 +81,18 @@ pub(crate) struct Listing {
 }
 
 impl Listing {
-    /// Adds the bytes of a block.
+    /// Adds the bytes of a block of this plan.
     #[inline]
-    pub(super) fn add_block(&mut self, sort: BlockSort, bytes: Range<usize>) {
-        if self.blocks.get(self.last_sort).is_none_or(|(last, _)| *last != sort) {
-            self.find_sort(sort);
+    pub(super) fn add_block(&mut self, kind: BlockKind, plan: &Plan, bytes: Range<usize>) {
+        if self.blocks.get(self.last_index).is_none_or(|(last, _)| *last != kind) {
+            self.find_kind(kind);
         }
-        self.blocks[self.last_sort].1.add(bytes, sort.granule.ilog2());
+        self.blocks[self.last_index].1.add(bytes, kind.granule.min(plan.align).trailing_zeros());
     }
 
-    fn find_sort(&mut self, sort: BlockSort) {
-        self.last_sort = *self.sorts.entry(sort).or_insert_with(|| {
-            self.blocks.push((sort, RangeSet::default()));
+    fn find_kind(&mut self, kind: BlockKind) {
+        self.last_index = *self.indices.entry(kind).or_insert_with(|| {
+            self.blocks.push((kind, RangeSet::default()));
             self.blocks.len() - 1
         });
     }
@@ -98,18 +100,16 @@ impl Listing {
     /// All that the value reaches, but for the root, in no order. Runs may overlap.
     pub fn runs(all: &[Listing], program: &'static Program, memory: &Memory) -> Vec<Run> {
         let mut blocks: Vec<_> = all.iter().flat_map(|listing| &listing.blocks).collect();
-        blocks.sort_unstable_by_key(|(sort, _)| *sort);
+        blocks.sort_unstable_by_key(|(kind, _)| *kind);
         let mut runs = Vec::new();
         for sets in blocks.chunk_by(|a, b| a.0 == b.0) {
-            let BlockSort { region, plan, align, granule, gap } = sets[0].0;
+            let BlockKind { region, plan, align, granule, gap } = sets[0].0;
             let region = memory.region(region).expect("each block was found in a region");
-            let run = |Range { start, end }: Range<usize>| {
-                let padding = start.saturating_sub(gap + if start % granule == 0 { granule - 1 } else { 0 });
-                let (start, end, plan) =
-                    (start.max(region.start), end.min(region.end), region.plan.unwrap_or(&program.plans[plan]));
-                Run { start, end, padding, align, region: region.start, plan }
-            };
-            runs.extend(union_of(sets.iter().map(|(_, set)| set), memory.pool).into_iter().map(run));
+            let (plan, region) = (region.plan.unwrap_or(&program.plans[plan]), region.start);
+            let padding =
+                |start: usize| start.saturating_sub(gap + if start & (granule - 1) == 0 { granule - 1 } else { 0 });
+            let run = |Range { start, end }| Run { start, end, padding: padding(start), align, region, plan };
+            runs.extend(union_of(sets.iter().map(|(_, set)| set), padding, memory.pool).into_iter().map(run));
         }
         runs
     }
@@ -117,7 +117,7 @@ impl Listing {
     /// Completes the listings of a check that has passed. `links` is what it has found of their targets.
     pub(super) fn complete(
         all: &mut [Listing],
-        slots: &PointerTable,
+        table: &PointerTable,
         objects: &ObjectTables,
         links: &[AddressMap],
         pool: &WorkerPool,
@@ -127,14 +127,14 @@ impl Listing {
             let (mut objects, last) = (ObjectView::new(objects), &mut listing.last_region);
             for (slot, address, kind) in std::mem::take(&mut listing.weaks) {
                 let lives = objects.get(kind, &[address, 0, 0]).is_some();
-                slots.set(last, slot, if lives { Held::Inside } else { Held::Nothing });
+                table.set(last, slot, if lives { Held::Inside } else { Held::Nothing });
             }
             for (slot, address, target) in std::mem::take(&mut listing.links) {
                 let (ends, end) = (&links[target + 1], target + 1);
                 let is_end = !ends.is_empty() && ends.get(address).is_some() && !empty_arrays.contains(&(address, end));
-                slots.set(last, slot, if is_end { Held::End } else { Held::Inside });
+                table.set(last, slot, if is_end { Held::End } else { Held::Inside });
             }
-            listing.field_numbers.iter().for_each(|(slot, _)| slots.set(last, *slot, Held::Nothing));
+            listing.field_numbers.iter().for_each(|(slot, _)| table.set(last, *slot, Held::Nothing));
         });
     }
 }

@@ -58,12 +58,10 @@ pub(super) struct Checked<'a> {
     pub lent: HashMap<DevicePtr, LentBytes>,
     /// Those of each worker, if the goal lists pointers.
     pub listings: Vec<Listing>,
-    pub slots: PointerTable,
+    pub pointer_table: PointerTable,
     /// How many pointers with recorded lengths are null.
     pub nulls: usize,
 }
-
-type AllTables = SmallVec<[SideTables; 1]>;
 
 impl<'a> Request<'a> {
     pub fn new(memory: &'a Memory<'a>, origin: Origin, goal: Goal) -> Self {
@@ -79,7 +77,7 @@ impl<'a> Request<'a> {
 
     pub fn check(self) -> Result<Checked<'a>, Failure> {
         let (memory, program) = (self.memory, self.origin.program);
-        let (mut tables, objects, slots) = match self.walk(Mode::Quick)? {
+        let (mut tables, objects, pointer_table) = match self.walk(Mode::Quick)? {
             Some(found) => found,
             None => self.walk(Mode::Exact)?.ok_or_else(|| self.explain(Suspect::Nothing))?,
         };
@@ -114,7 +112,7 @@ impl<'a> Request<'a> {
             adapted,
             lent,
             listings,
-            slots,
+            pointer_table,
             nulls,
         };
         for tables in &mut tables {
@@ -123,7 +121,13 @@ impl<'a> Request<'a> {
             checked.listings.extend(self.goal.lists_pointers().then(|| std::mem::take(&mut tables.listing)));
         }
         if self.goal.is_saved() {
-            Listing::complete(&mut checked.listings, &checked.slots, &checked.objects, &checked.links, memory.pool);
+            Listing::complete(
+                &mut checked.listings,
+                &checked.pointer_table,
+                &checked.objects,
+                &checked.links,
+                memory.pool,
+            );
         }
         Ok(checked)
     }
@@ -151,8 +155,8 @@ impl<'a> Request<'a> {
         // A saved value's zones can be far larger than its file.
         let zone_of = |kind: &_| memory.zone_of(kind).filter(|_| goal != Goal::Saved(Move::Restore));
         let (unclaimed, objects) = (memory.size.into(), ObjectTables::for_zones(program, zone_of));
-        let slots = if goal.is_saved() { PointerTable::new(memory.regions) } else { PointerTable::default() };
-        Job { memory, program, goal, mode, has_aliases, moving, unclaimed, sequence: 0.into(), objects, slots }
+        let pointer_table = if goal.is_saved() { PointerTable::new(memory.regions) } else { PointerTable::default() };
+        Job { memory, program, goal, mode, has_aliases, moving, unclaimed, sequence: 0.into(), objects, pointer_table }
     }
 
     fn run(self, checker: &mut Checker) -> Walked {
@@ -177,19 +181,19 @@ impl<'a> Request<'a> {
     }
 
     /// Walks on every thread. Returns `None` if this mode suspects a fault.
-    fn walk(self, mode: Mode) -> Result<Option<(AllTables, ObjectTables, PointerTable)>, Failure> {
+    fn walk(self, mode: Mode) -> Result<Option<(Vec<SideTables>, ObjectTables, PointerTable)>, Failure> {
         let job = self.job(mode);
         let mut checker = Checker::new(&job);
         let walked = self.run(&mut checker);
-        let tables: AllTables = checker.finish().collect();
+        let tables = checker.finish();
         self.memory.failure()?;
         if tables.iter().any(|tables| tables.fault.is_some()) {
-            drop((tables, job.objects, job.slots));
+            drop((tables, job.objects, job.pointer_table));
             return Err(self.explain(Suspect::Nothing));
         }
         let is_sound =
             walked.is_ok() && are_disjoint(tables.iter().map(|tables| (&tables.claims, false)), self.memory.pool);
-        Ok(is_sound.then_some((tables, job.objects, job.slots)))
+        Ok(is_sound.then_some((tables, job.objects, job.pointer_table)))
     }
 
     /// Walks again with paths, to say what is wrong.

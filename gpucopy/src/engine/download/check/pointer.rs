@@ -91,6 +91,10 @@ pub(super) unsafe fn follow_one(
         // Such rows may overlap, and a copy changes nothing in them.
         Owner::Raw(Raw::Const) if goal == Goal::Pointers && plan.leaf => false,
         Owner::Raw(Raw::Const) if goal.is_saved() && plan.plain => {
+            // They claim nothing, so in a heap they could lie in what a quick walk takes for another block's padding.
+            if matches!(checker.job.mode, Mode::Quick) && checker.frontier.reader.window(plan).region.plan.is_none() {
+                return Err(Stop);
+            }
             list_block(checker, plan, address, room, true);
             checker.tables.add_plain_targets(plan, address, len);
             false

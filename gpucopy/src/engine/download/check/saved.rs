@@ -1,7 +1,7 @@
 //! What the check does besides when its goal is [`Goal::Saved`]. It does nothing for any other.
 
 use super::claims::HEAP_GRANULE;
-use super::listing::BlockSort;
+use super::listing::BlockKind;
 use super::pointer_table::Held;
 use super::state::{Checker, Goal, Mode, Move};
 use crate::engine::download::frontier::Pair;
@@ -41,8 +41,8 @@ fn list_bytes(checker: &mut Checker, plan: &'static Plan, address: DevicePtr, by
         (None, Mode::Quick) => (0, HEAP_GRANULE),
         (None, _) => (0, 1),
     };
-    let sort = BlockSort { region: region.start, plan: plan.id, align, granule, gap };
-    checker.tables.listing.add_block(sort, address.addr()..address.addr() + bytes);
+    let kind = BlockKind { region: region.start, plan: plan.id, align, granule, gap };
+    checker.tables.listing.add_block(kind, plan, address.addr()..address.addr() + bytes);
 }
 
 /// Lists a pointer to `len` elements, and returns how many it has room for. A kernel may use all of those.
@@ -102,8 +102,8 @@ fn list_empty(checker: &mut Checker, plan: &'static Plan, (slot, address): (usiz
         (0, None, _) => return checker.note_slot(slot, Held::Nothing),
         (0, Some(_), None) => return checker.note_slot(slot, Held::End),
         (0, Some(_), Some(zone)) => {
-            let sort = BlockSort { region: zone.start, plan: plan.id, align: plan.align, granule: 1, gap: 0 };
-            checker.tables.listing.add_block(sort, address..address + 1);
+            let kind = BlockKind { region: zone.start, plan: plan.id, align: plan.align, granule: 1, gap: 0 };
+            checker.tables.listing.add_block(kind, plan, address..address + 1);
         }
         _ => {}
     }

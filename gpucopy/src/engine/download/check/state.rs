@@ -99,7 +99,7 @@ pub(super) struct Job<'a> {
     /// A shared object's value is one more than twice its length.
     pub objects: ObjectTables,
     /// It is filled only for [`Goal::Saved`].
-    pub slots: PointerTable,
+    pub pointer_table: PointerTable,
 }
 
 /// Entries of a map, whose keys must be in order.
@@ -177,8 +177,11 @@ impl<'a> Checker<'a> {
     }
 
     /// Its side tables, and those of the workers that it has absorbed.
-    pub fn finish(self) -> impl Iterator<Item = SideTables> + use<> {
-        std::iter::once(SideTables { claims: self.claims.finish(), ..self.tables }).chain(self.other_tables)
+    #[inline]
+    pub fn finish(mut self) -> Vec<SideTables> {
+        self.other_tables.reserve_exact(1);
+        self.other_tables.push(SideTables { claims: self.claims.finish(), ..self.tables });
+        self.other_tables
     }
 
     /// Stops at a fault of the current part.
@@ -219,7 +222,7 @@ impl<'a> Checker<'a> {
 
     #[inline(always)]
     pub fn note_slot(&mut self, slot: usize, held: Held) {
-        self.job.slots.set(&mut self.tables.listing.last_region, slot, held);
+        self.job.pointer_table.set(&mut self.tables.listing.last_region, slot, held);
     }
 }
 
