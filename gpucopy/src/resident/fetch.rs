@@ -12,18 +12,19 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-/// A copy of this size needs no staging chunk.
+/// A copy of this size is on the stack.
 pub(super) const TINY: usize = 1 << 10;
 /// The bus stands still for some microseconds between two copies, so a piece is no smaller than this.
 const PIECE: usize = 3 << 20;
 
 pub(super) type Ranges = SmallVec<[Range<usize>; 2]>;
 
+#[expect(clippy::large_enum_variant, reason = "a small download allocates nothing")]
 enum Store {
     Pinned(Chunk),
     /// It can be read piece by piece. With the host address of each, and of the end.
     Pieces(Chunk, Vec<usize>),
-    Tiny(Vec<u8>),
+    Tiny(SmallVec<[u8; TINY]>),
     /// It is empty until it is complete.
     Ordinary(Vec<u8>),
 }
@@ -41,7 +42,7 @@ impl HostCopy {
     pub fn new(ranges: Ranges, stream: &Stream) -> Result<Self> {
         let bytes = ranges.iter().map(Range::len).sum();
         if bytes <= TINY && ranges.len() <= 1 {
-            return Ok(HostCopy { ranges, store: Store::Tiny(vec![0; bytes]), is_started: false });
+            return Ok(HostCopy { ranges, store: Store::Tiny(SmallVec::from_elem(0, bytes)), is_started: false });
         }
         let pinned = Self::pinned(&ranges, stream)?;
         Ok(pinned.unwrap_or_else(|| HostCopy { ranges, store: Store::Ordinary(Vec::new()), is_started: false }))
@@ -99,7 +100,8 @@ impl HostCopy {
     pub fn copies(&mut self) -> impl Iterator<Item = (Range<usize>, *mut u8)> {
         let start = match &mut self.store {
             Store::Pinned(chunk) | Store::Pieces(chunk, _) => chunk.as_mut_ptr(),
-            Store::Tiny(bytes) | Store::Ordinary(bytes) => bytes.as_mut_ptr(),
+            Store::Tiny(bytes) => bytes.as_mut_ptr(),
+            Store::Ordinary(bytes) => bytes.as_mut_ptr(),
         };
         self.ranges
             .iter()

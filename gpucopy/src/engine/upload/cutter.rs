@@ -10,6 +10,7 @@ use super::steps::{drain, start_group, start_piece};
 use super::task::{Measured, Part, Piece, ROOT, Span};
 use crate::engine::schedule::{LIST_CAPACITY, Walked, Worker, share, spare_items};
 use crate::engine::walk::{BATCH, HostPtr, PathTree, Position};
+use smallvec::SmallVec;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// The byte limit of a worker's early tasks.
@@ -33,7 +34,7 @@ pub(super) struct Cutter<'a> {
 /// All that a first walk has found.
 pub(super) struct Found {
     pub measured: Measured,
-    pub tables: Vec<SideTables>,
+    pub tables: SmallVec<[SideTables; 1]>,
     pub held: Holdings,
     pub paths: PathTree,
 }
@@ -91,9 +92,8 @@ impl<'a> Cutter<'a> {
             measured.larges.extend(larges);
             measured.groups.extend(groups);
         }
-        self.other_tables.reserve_exact(1);
-        self.other_tables.insert(0, tables);
-        Found { measured, tables: self.other_tables, held, paths: self.placer.position.into_tree() }
+        let tables = std::iter::once(tables).chain(self.other_tables).collect();
+        Found { measured, tables, held, paths: self.placer.position.into_tree() }
     }
 
     fn queue(parts: &mut [Vec<Part>; 2], part: Part) {

@@ -37,7 +37,7 @@ pub(crate) struct Direct {
 /// All that a replay of the tasks looks up. Any thread may.
 pub(super) struct Script {
     pub program: &'static Program,
-    pub tasks: Vec<Task>,
+    pub tasks: SmallVec<[Task; 1]>,
     /// The offset of each anchor.
     pub offsets: SmallVec<[usize; 16]>,
     objects: ObjectTables,
@@ -60,7 +60,7 @@ impl Script {
 /// It borrows the value, and holds guards on its cells and locks, so it stays on the thread that measured it.
 pub(crate) struct Image {
     pub(super) script: Script,
-    tables: Vec<SideTables>,
+    tables: SmallVec<[SideTables; 1]>,
     _held: Holdings,
     /// See `Retries`. It comes after the guards, so that it is let go after them.
     pub(super) turn: Option<MutexGuard<'static, ()>>,

@@ -101,7 +101,7 @@ pub(super) struct Large {
 /// What one worker has measured in one part of the value.
 #[derive(Default)]
 pub(super) struct Measured {
-    pub tasks: Vec<Task>,
+    pub tasks: SmallVec<[Task; 1]>,
     pub larges: Vec<Large>,
     /// Where each group was placed.
     pub groups: SmallVec<[(Anchor, Spot); 2]>,

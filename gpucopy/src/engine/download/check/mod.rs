@@ -63,6 +63,9 @@ pub(super) struct Checked<'a> {
     pub nulls: usize,
 }
 
+/// One worker's tables are inline, so a small download allocates nothing.
+type AllTables = SmallVec<[SideTables; 1]>;
+
 impl<'a> Request<'a> {
     pub fn new(memory: &'a Memory<'a>, origin: Origin, goal: Goal) -> Self {
         Request { memory, origin, goal, has_aliases: false, old: HostPtr::NULL }
@@ -181,11 +184,11 @@ impl<'a> Request<'a> {
     }
 
     /// Walks on every thread. Returns `None` if this mode suspects a fault.
-    fn walk(self, mode: Mode) -> Result<Option<(Vec<SideTables>, ObjectTables, PointerTable)>, Failure> {
+    fn walk(self, mode: Mode) -> Result<Option<(AllTables, ObjectTables, PointerTable)>, Failure> {
         let job = self.job(mode);
         let mut checker = Checker::new(&job);
         let walked = self.run(&mut checker);
-        let tables = checker.finish();
+        let tables: AllTables = checker.finish().collect();
         self.memory.failure()?;
         if tables.iter().any(|tables| tables.fault.is_some()) {
             drop((tables, job.objects, job.pointer_table));

@@ -177,11 +177,8 @@ impl<'a> Checker<'a> {
     }
 
     /// Its side tables, and those of the workers that it has absorbed.
-    #[inline]
-    pub fn finish(mut self) -> Vec<SideTables> {
-        self.other_tables.reserve_exact(1);
-        self.other_tables.push(SideTables { claims: self.claims.finish(), ..self.tables });
-        self.other_tables
+    pub fn finish(self) -> impl Iterator<Item = SideTables> + use<> {
+        std::iter::once(SideTables { claims: self.claims.finish(), ..self.tables }).chain(self.other_tables)
     }
 
     /// Stops at a fault of the current part.
