@@ -94,3 +94,35 @@ fn an_upload_holds_no_second_copy_of_the_value() {
         assert!(peak < 6 << 20, "{peak} bytes");
     });
 }
+
+#[test]
+fn threads_that_drop_a_long_trial_free_all_of_it() {
+    #[derive(DeviceCopy, PartialEq)]
+    #[device_copy(validate = Self::check)]
+    struct Table(Vec<(u8, Vec<u32>)>);
+
+    impl Table {
+        fn check(&self) -> Result<(), &'static str> {
+            if self.0.is_empty() { Err("there are no rows") } else { Ok(()) }
+        }
+    }
+
+    let table = |number| Table((0..50_000).map(|row| (1, vec![number; row % 3])).collect());
+    for threads in [1, 4] {
+        Meter::run(threads, |meter| {
+            let (gpu, _) = Probe::auto().unwrap();
+            let value = gpu.upload(&table(7)).unwrap();
+            let round = || {
+                let mut host = table(0);
+                value.download_into(&mut host).unwrap();
+                assert!(host == table(7));
+                gpu.trim().unwrap();
+            };
+            round();
+            let before = meter.live();
+            round();
+            // A thread keeps a few facts about each type. One piece of the trial would be over 4 kB.
+            assert!(meter.live() < before + 4000, "{} bytes more", meter.live() - before);
+        });
+    }
+}

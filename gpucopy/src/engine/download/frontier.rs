@@ -3,7 +3,7 @@
 use super::memory::Memory;
 use super::reader::{DeviceBytes, LateBytes, Reader};
 use crate::engine::plan::{Plan, Program};
-use crate::engine::schedule::{Walked, share_in_order};
+use crate::engine::schedule::Walked;
 use crate::engine::walk::{
     self, BATCH, Batch, DevicePtr, Element, HostPtr, NO_INDEX, Place, Position, WorkList, prefetch,
 };
@@ -243,7 +243,8 @@ impl<'a> Frontier<'a> {
     /// While bytes are on their way, threads that took a long array by halves would mostly wait.
     pub fn surplus(&mut self) -> Option<Work> {
         let (array, mut surplus) = (self.work.blocks.first_mut().filter(|_| self.reader.is_early())?, Work::default());
-        surplus.blocks.push(array.split(share_in_order(array.len)?));
+        let share = (array.len / 32 / BATCH).max(8) * BATCH;
+        surplus.blocks.push((array.len > 2 * share).then(|| array.split(share))?);
         Some(surplus)
     }
 

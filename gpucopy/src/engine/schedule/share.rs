@@ -48,13 +48,6 @@ pub(crate) fn next_effort(last: usize) -> usize {
     (last + 256).clamp(512, 4096)
 }
 
-/// How many elements a worker keeps of an array that threads take in order, unless it keeps them all. It is a multiple
-/// of 64, so that batches stay full.
-pub(crate) fn share_in_order(len: usize) -> Option<usize> {
-    let share = (len / 32 / 64).max(8) * 64;
-    (len > 2 * share).then_some(share)
-}
-
 /// Takes about half of the work from a stack. `halve` cuts the second half off an item, if that is long.
 pub(crate) fn spare_items<T>(items: &mut Vec<T>, halve: impl FnOnce(&mut T) -> Option<T>) -> Option<Vec<T>> {
     let mut turns = [true, false].into_iter().cycle();

@@ -7,7 +7,7 @@ use super::table::HostTable;
 use crate::engine::plan::{Mark, Program};
 use crate::engine::schedule::WorkerPool;
 use crate::engine::walk::{AddressList, AddressMap, Fault, HostPtr, ObjectTables};
-use crate::engine::walk::{Arena, RangeSet};
+use crate::engine::walk::{RangeSet, StableRoom};
 use crate::types::shape::{Elements, Foreign, ValidateFn};
 use std::any::Any;
 use std::sync::atomic::AtomicUsize;
@@ -91,7 +91,7 @@ pub(super) struct SideTables {
     #[expect(clippy::vec_box, reason = "each must keep its address")]
     pub hashed: Vec<Box<HostTable>>,
     /// Room for short lists of entries, and for the forms of `contiguous` types, which only borrow.
-    pub arena: Arena,
+    pub stable_room: StableRoom,
     #[expect(clippy::vec_box, reason = "each must keep its address")]
     pub rings: Vec<Box<[Elements; 2]>>,
     pub retained: Vec<Box<dyn Any + Send + Sync>>,

@@ -322,7 +322,7 @@ impl Pass for Measure<'_> {
         let start = unsafe {
             if is_shared {
                 assert!(shape.align <= align_of::<usize>());
-                let start = self.tables.arena.room(shape.size * fields.len());
+                let start = self.tables.stable_room.room(shape.size * fields.len());
                 let rooms = (0..).map(|index| start.add(index * shape.size));
                 fields.zip(rooms).for_each(|(slot, room)| (conversion.to_device)(slot.host.raw(), room.raw()));
                 start
@@ -361,7 +361,7 @@ impl Pass for Measure<'_> {
         let (mut list, len) = (HostPtr::new(entries.as_ptr().cast()), entries.len());
         if len <= BATCH {
             // One thread would otherwise free the lists of all the small maps, at the end.
-            list = self.tables.arena.room(size_of_val(&entries[..]));
+            list = self.tables.stable_room.room(size_of_val(&entries[..]));
             const { assert!(align_of::<Entry>() <= align_of::<usize>()) };
             // SAFETY: that is room for them, which is aligned as a word is.
             unsafe { entries.as_ptr().copy_to_nonoverlapping(list.raw().cast(), len) };

@@ -140,11 +140,11 @@ pub(crate) fn zeroed_atomics_on<A: Atomic>(pool: &WorkerPool, len: usize) -> Box
     unsafe { atomics.assume_init() }
 }
 
-/// Room for values that need no drop. It all stays where it is until the arena is dropped.
+/// Room for values that need no drop. It all stays where it is until this is dropped.
 #[derive(Default)]
-pub(crate) struct Arena(Vec<Vec<MaybeUninit<usize>>>);
+pub(crate) struct StableRoom(Vec<Vec<MaybeUninit<usize>>>);
 
-impl Arena {
+impl StableRoom {
     const MOST_WORDS: usize = 8192;
 
     /// It is aligned as a word is.

@@ -3,12 +3,13 @@
 //! A type with no `Drop` of its own is taken apart. A recursive type that has one first loses the
 //! children that can be detached, and is then dropped as usual.
 
+use super::arenas::group_by_arena;
 use super::array::{RawArray, Room, free};
 use super::pointer::HostPtr;
 use super::raw::{OwnedArray, owned_arrays};
 use super::strip::{BATCH, field_offsets};
 use crate::engine::plan::{DropFacts, split_rows, terminated_len};
-use crate::engine::schedule::{Walked, Worker, WorkerPool, share, share_in_order, spare_items};
+use crate::engine::schedule::{Walked, Worker, WorkerPool, share, spare_items};
 use crate::types::shape::{Kind, Owner, Pointer, Raw, RawVec, Scalar, Shape};
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -22,7 +23,7 @@ const STEP: usize = 1024;
 ///
 /// Each array must own its allocation and valid values, which the caller gives up.
 pub(super) unsafe fn dispose(mut values: Vec<RawArray>, pool: Option<&WorkerPool>) {
-    let mut disposer = Disposer { is_shared: pool.is_some(), ..Disposer::default() };
+    let mut disposer = Disposer { pool, ..Disposer::default() };
     while let Some(array) = disposer.work.pop().or_else(|| values.pop()) {
         if pool.is_some() && !DropFacts::of(array.shape).stays_on_caller {
             disposer.set_aside.push(array);
@@ -30,9 +31,14 @@ pub(super) unsafe fn dispose(mut values: Vec<RawArray>, pool: Option<&WorkerPool
             disposer.array(array);
         }
     }
-    disposer.work = std::mem::take(&mut disposer.set_aside);
+    let shared = std::mem::take(&mut disposer.set_aside);
+    disposer.queue(shared);
     // Only the user's code can fail, and none is left.
     let _ = share(&mut disposer, pool);
+    if let Some(pool) = pool {
+        // SAFETY: by the invariant each group owns its values, and any thread may drop them.
+        pool.for_each(std::mem::take(&mut disposer.groups).into_iter(), |group| unsafe { dispose(group, None) });
+    }
     std::mem::take(&mut disposer.set_aside).into_iter().for_each(|emptied| disposer.array(emptied));
     if let Some(panic) = disposer.panic.filter(|_| !std::thread::panicking()) {
         resume_unwind(panic);
@@ -41,11 +47,13 @@ pub(super) unsafe fn dispose(mut values: Vec<RawArray>, pool: Option<&WorkerPool
 
 /// Invariant: each of its arrays owns its values, and its allocation unless its capacity is 0.
 #[derive(Default)]
-struct Disposer {
+struct Disposer<'a> {
     work: Vec<RawArray>,
-    /// First the arrays that any thread may drop. Then the allocations of those that were cut in two.
+    /// First the arrays that any thread may drop. Then the allocations of those that were cut into pieces.
     set_aside: Vec<RawArray>,
-    is_shared: bool,
+    /// Arrays that one thread should drop together, after the work list.
+    groups: Vec<Vec<RawArray>>,
+    pool: Option<&'a WorkerPool>,
     /// Whether the current array is a trial's, and whether to look in its values for arrays that threads can share.
     is_trial: bool,
     looks_inside: bool,
@@ -53,9 +61,9 @@ struct Disposer {
 }
 
 // Each unsafe method takes the address of a valid value of the shape, which nothing else refers to.
-impl Disposer {
+impl Disposer<'_> {
     fn array(&mut self, array: RawArray) {
-        (self.is_trial, self.looks_inside) = (array.is_trial, self.is_shared && array.len < BATCH);
+        (self.is_trial, self.looks_inside) = (array.is_trial, self.pool.is_some() && array.len < BATCH);
         let facts = DropFacts::of(array.shape);
         if let (Some(drop), false) = (array.shape.drop, facts.stays_on_caller || self.takes_apart(array.shape, facts)) {
             // SAFETY: by the invariant the values are valid and owned. Their drop runs none of the user's code.
@@ -66,6 +74,22 @@ impl Disposer {
         }
         // SAFETY: by the invariant the allocation is owned, or the capacity is 0.
         unsafe { free(array.shape, array.start, array.capacity) };
+    }
+
+    /// Takes arrays that any thread may drop.
+    fn queue(&mut self, mut arrays: Vec<RawArray>) {
+        // SAFETY: by the invariant their values are valid.
+        match self.pool.and_then(|pool| unsafe { group_by_arena(&arrays, pool) }) {
+            Some(groups) => self.groups.extend(groups),
+            None => self.work.append(&mut arrays),
+        }
+    }
+
+    /// Queues a long array in pieces. No worker knows when all are done, so its allocation is freed at the end.
+    fn cut(&mut self, array: RawArray) {
+        let piece = |first| RawArray { start: array.at(first), len: STEP.min(array.len - first), capacity: 0, ..array };
+        self.queue((0..array.len).step_by(STEP).map(piece).collect());
+        self.set_aside.push(RawArray { len: 0, ..array });
     }
 
     fn later(&mut self, shape: &'static Shape, parts: RawVec, row: usize) {
@@ -208,23 +232,7 @@ impl Disposer {
     }
 }
 
-/// Cuts the values from `index` on off a long array, for another worker. Neither worker knows when the other is done,
-/// so the allocation goes in `emptied`, to be freed at the end.
-fn give_away(array: &mut RawArray, index: usize, emptied: &mut Vec<RawArray>) -> Option<RawArray> {
-    (array.len > STEP && array.shape.drop.is_some()).then(|| {
-        emptied.push(RawArray { len: 0, capacity: std::mem::take(&mut array.capacity), ..*array });
-        split_off(array, index)
-    })
-}
-
-/// Cuts the values from `index` on off an array. The result owns no allocation.
-fn split_off(array: &mut RawArray, index: usize) -> RawArray {
-    let rest = RawArray { start: array.at(index), len: array.len - index, capacity: 0, ..*array };
-    array.len = index;
-    rest
-}
-
-impl Worker for Disposer {
+impl Worker for Disposer<'_> {
     type Work = Vec<RawArray>;
 
     fn next_len(&self) -> Option<usize> {
@@ -232,18 +240,11 @@ impl Worker for Disposer {
     }
 
     fn spare(&mut self) -> Option<Self::Work> {
-        spare_items(&mut self.work, |array| give_away(array, array.len / 2, &mut self.set_aside))
-    }
-
-    /// A large download builds a long array in these same shares while its bytes arrive. So the shares that are dropped
-    /// at one time were mostly allocated by different threads, and their frees do not meet in the allocator.
-    fn surplus(&mut self) -> Option<Self::Work> {
-        let [array] = &mut self.work[..] else { return None };
-        give_away(array, share_in_order(array.len)?, &mut self.set_aside).map(|rest| vec![rest])
+        spare_items(&mut self.work, |_| None)
     }
 
     fn fork(&self) -> Self {
-        Disposer { is_shared: true, ..Disposer::default() }
+        Disposer { pool: self.pool, ..Disposer::default() }
     }
 
     fn begin(&mut self, work: Self::Work) {
@@ -252,18 +253,18 @@ impl Worker for Disposer {
 
     fn absorb(&mut self, mut other: Self) {
         self.set_aside.append(&mut other.set_aside);
+        self.groups.append(&mut other.groups);
     }
 
     fn step(&mut self) -> Walked {
         let mut done = 0;
-        while let Some(mut array) = self.work.pop_if(|_| done < STEP) {
-            if array.len > STEP && array.shape.drop.is_some() {
-                let index = array.len - STEP;
-                let end = split_off(&mut array, index);
-                self.work.push(std::mem::replace(&mut array, end));
-            }
+        while let Some(array) = self.work.pop_if(|_| done < STEP) {
             done += array.len.max(1);
-            self.array(array);
+            if array.len > STEP && array.shape.drop.is_some() {
+                self.cut(array);
+            } else {
+                self.array(array);
+            }
         }
         Ok(())
     }

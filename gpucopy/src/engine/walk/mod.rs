@@ -2,6 +2,7 @@
 //! values whose type is known only as a shape. It uses `plan` and `schedule`.
 
 mod addresses;
+mod arenas;
 mod array;
 mod bytes;
 mod counted;
@@ -16,7 +17,7 @@ mod strip;
 mod work;
 
 pub(crate) use addresses::{AddressList, AddressMap, LastWord};
-pub(crate) use array::{Arena, Room, advise_huge_pages, allocate, free, zeroed_atomics, zeroed_atomics_on};
+pub(crate) use array::{Room, StableRoom, advise_huge_pages, allocate, free, zeroed_atomics, zeroed_atomics_on};
 pub(crate) use bytes::{
     copy_bytes, copy_each, copy_row, copy_spaced, prefetch, prefetch_ahead, prefetch_for_writing, prefetch_header,
     prefetch_node, tiles,

@@ -1,0 +1,57 @@
+//! Tells which values were allocated by the same thread, so that one thread can free them all.
+//!
+//! An allocator gives each thread an arena. Several threads that free into one arena are slower together than one alone.
+
+use super::array::RawArray;
+use super::pointer::HostPtr;
+use crate::engine::schedule::WorkerPool;
+use crate::types::shape::{Kind, Owner, Pointer, Sequence, Shape, Shared};
+use foldhash::HashMap;
+
+/// glibc makes arenas of aligned blocks of this size. With another allocator a wrong guess costs only time.
+const ARENA: usize = 64 << 20;
+/// Fewer values than this are freed before threads could get in each other's way.
+const FEW: usize = 32 << 10;
+
+/// Groups arrays by the arena of their first values, if that leaves enough groups to keep the threads busy.
+///
+/// # Safety
+///
+/// Each array must have valid values.
+pub(super) unsafe fn group_by_arena(arrays: &[RawArray], pool: &WorkerPool) -> Option<Vec<Vec<RawArray>>> {
+    let count = |arrays: &[RawArray]| arrays.iter().map(|array| array.len).sum::<usize>();
+    let total = Some(count(arrays)).filter(|total| *total >= FEW)?;
+    let mut groups = HashMap::<_, Vec<_>>::default();
+    for array in arrays {
+        // SAFETY: the array has a first value, which is valid.
+        let address = (array.len > 0).then(|| unsafe { first_allocation(array.shape, array.at(0)) }).flatten();
+        groups.entry(address.map(|address| address / ARENA)).or_default().push(*array);
+    }
+    groups
+        .values()
+        .all(|group| count(group) <= total / (pool.threads() + 1) * 2)
+        .then(|| groups.into_values().collect())
+}
+
+/// The address of some memory that a value owns, if that is quick to find.
+///
+/// # Safety
+///
+/// `value` must be a valid value of the shape, aligned or not.
+unsafe fn first_allocation(shape: &Shape, value: HostPtr) -> Option<usize> {
+    // SAFETY: each arm reads an aligned value as the kind that it has matched, or passes a field with its own shape.
+    unsafe {
+        match shape.kind {
+            _ if !value.addr().is_multiple_of(shape.align) => None,
+            Kind::Pointer(Pointer { owner: Owner::Box, .. }) => Some(value.read()),
+            Kind::Pointer(Pointer {
+                owner: Owner::Sequence(Sequence { view, .. }) | Owner::Shared(Shared { view, .. }),
+                ..
+            }) => Some(view(value.raw()).start.addr()),
+            Kind::Struct(record) => {
+                record.fields.iter().find_map(|field| first_allocation((field.shape)(), value.add(field.offset)))
+            }
+            _ => None,
+        }
+    }
+}
