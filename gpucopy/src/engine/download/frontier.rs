@@ -1,7 +1,7 @@
 //! Device elements with their host memory, and the work list in which they wait.
 
 use super::memory::Memory;
-use super::reader::{DeviceBytes, LateBytes, Reader};
+use super::reader::{Bounds, DeviceBytes, LateBytes, Reader};
 use crate::engine::plan::{Plan, Program};
 use crate::engine::schedule::Walked;
 use crate::engine::walk::{
@@ -204,7 +204,8 @@ impl<'a> Frontier<'a> {
         self.work.queue(plan, is_old).extend(elements.iter().rev());
     }
 
-    /// What the boxes of a strip hold, unless one lies outside the plan's window, or only one side of an old one is null.
+    /// What the boxes of a strip hold, unless one lies outside these bounds, or only one side of an old one is null. The
+    /// bytes of an element may be read only if the bounds are what the plan's window has at hand.
     ///
     /// # Safety
     ///
@@ -213,6 +214,7 @@ impl<'a> Frontier<'a> {
     pub unsafe fn find_boxes<'b>(
         &self,
         plan: &Plan,
+        bounds: Bounds,
         pointers: Strip,
         found: &'b mut Batch<Pair>,
     ) -> Option<&'b [Pair]> {
@@ -221,11 +223,10 @@ impl<'a> Frontier<'a> {
             // SAFETY: each side is one address or null.
             let (address, host): (DevicePtr, _) =
                 unsafe { (pointer.bytes.read(), if context.is_old { pointer.host.read() } else { pointer.host }) };
-            let bytes = window.bytes(address, plan.stride, plan.align);
-            are_usual &=
-                (bytes.is_some() | address.is_null()) & (!context.is_old | (address.is_null() == host.is_null()));
+            let is_inside = bounds.holds(address, plan.stride, plan.align);
+            are_usual &= (is_inside | address.is_null()) & (!context.is_old | (address.is_null() == host.is_null()));
             (
-                Pair { bytes: bytes.unwrap_or(pointer.bytes), address, host, object: context.holder(pointer) },
+                Pair { bytes: window.bytes_at(address), address, host, object: context.holder(pointer) },
                 !address.is_null(),
             )
         }));

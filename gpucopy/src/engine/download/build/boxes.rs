@@ -25,7 +25,8 @@ pub(super) unsafe fn boxes(builder: &mut Builder, plan: &'static Plan, mut point
         if !phase.follows {
             return;
         }
-        match builder.frontier.find_boxes(plan, pointers, &mut Batch::new()) {
+        let at_hand = builder.frontier.reader.window(plan).at_hand();
+        match builder.frontier.find_boxes(plan, at_hand, pointers, &mut Batch::new()) {
             Some(found) => builder.frontier.push_all(plan, found, is_old),
             None => pointers.for_each(|pointer| one_box(builder, plan, device(pointer), pointer.host, is_old)),
         }

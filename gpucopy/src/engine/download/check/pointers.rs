@@ -89,16 +89,19 @@ unsafe fn boxes(
 ) -> bool {
     let (Checker { frontier, claims, .. }, mut found) = (&mut *checker, Batch::new());
     pointers.context.is_old = is_paired;
+    // Elements that the walk does not visit need only lie in the region. Others must have arrived too.
+    let (window, is_visited) = (frontier.reader.window(plan), !plan.plain || plan.has_marks);
+    let bounds = if is_visited { window.at_hand() } else { window.whole() };
     // SAFETY: the pointers are boxes.
-    let Some(found) = (unsafe { frontier.find_boxes(plan, pointers, &mut found) }) else { return false };
+    let Some(found) = (unsafe { frontier.find_boxes(plan, bounds, pointers, &mut found) }) else { return false };
     if !follow.optional && found.len() < pointers.len() {
         return false;
     }
-    let mut open = claims.open(plan, &frontier.reader.window(plan).region);
+    let mut open = claims.open(plan, &window.region);
     found.iter().for_each(|element| open.add(&mut claims.closed, element.address, plan.stride, 1));
     claims.give_back(plan, open);
-    if !plan.plain || plan.has_marks {
-        // SAFETY: the window has found their bytes, and those that are old are valid.
+    if is_visited {
+        // SAFETY: the window has their bytes at hand, and those that are old are valid.
         unsafe { frontier.push_all(plan, found, is_paired) };
     }
     if checker.job.goal.lists_pointers() {
