@@ -13,7 +13,8 @@ const ARENA: usize = 64 << 20;
 /// Fewer values than this are freed before threads could get in each other's way.
 const FEW: usize = 32 << 10;
 
-/// Groups arrays by the arena of their first values, if that leaves enough groups to keep the threads busy.
+/// Groups arrays by the arena that their first two values have in common, if that leaves enough groups to keep the threads
+/// busy.
 ///
 /// # Safety
 ///
@@ -23,9 +24,11 @@ pub(super) unsafe fn group_by_arena(arrays: &[RawArray], pool: &WorkerPool) -> O
     let total = Some(count(arrays)).filter(|total| *total >= FEW)?;
     let mut groups = HashMap::<_, Vec<_>>::default();
     for array in arrays {
-        // SAFETY: the array has a first value, which is valid.
-        let address = (array.len > 0).then(|| unsafe { first_allocation(array.shape, array.at(0)) }).flatten();
-        groups.entry(address.map(|address| address / ARENA)).or_default().push(*array);
+        // SAFETY: the index is that of one of the array's values, which are valid.
+        let arena_at = |index| unsafe { first_allocation(array.shape, array.at(index)) }.map(|address| address / ARENA);
+        // Handles of shared objects lead anywhere, so one value alone says nothing of the rest.
+        let arena = (array.len > 1).then(|| arena_at(0).filter(|arena| arena_at(1) == Some(*arena))).flatten();
+        groups.entry(arena).or_default().push(*array);
     }
     groups
         .values()
