@@ -150,7 +150,7 @@ impl<'a> Walker<'a> {
         let (raw_may_alias, &mut Walker { purpose, options, pool, .. }) =
             (matches!(aliasing, Aliasing::Equal | Aliasing::Allowed), &mut *self);
         loop {
-            let (anchors, objects) = ((ROOT + 1).into(), ObjectTables::new(program));
+            let (anchors, objects) = ((ROOT + 1).into(), ObjectTables::new(program, pool));
             let guarded = &self.guarded;
             let job = Job {
                 program,

@@ -9,7 +9,7 @@ use super::slabs::Slabs;
 use super::table::HostTable;
 use super::task::{Large, Measured, Part, Piece, Span, Task, padding_of};
 use crate::engine::plan::{Adapter, Follow, Map, Mark, Plan, Sharing, Table};
-use crate::engine::schedule::{Stop, Walked};
+use crate::engine::schedule::{LIST_CAPACITY, Stop, Walked};
 use crate::engine::walk::{AddressList, AddressMap, BATCH, Batch, HostPtr, ObjectKey, ObjectView};
 use crate::engine::walk::{Owned, Position};
 use crate::error::{Problem, short_name};
@@ -36,6 +36,15 @@ pub(super) struct Measure<'a> {
 }
 
 impl<'a> Measure<'a> {
+    /// The tape of the task that is being made.
+    #[inline(always)]
+    fn tape(&mut self) -> &mut Vec<usize> {
+        if self.task.tape.capacity() == 0 {
+            self.task.tape.reserve(LIST_CAPACITY);
+        }
+        &mut self.task.tape
+    }
+
     pub fn new(job: &'a Job<'a>) -> Self {
         let links = job.program.targets.iter().map(|target| AddressList::new(target.host_shift)).collect();
         Measure {
@@ -52,7 +61,7 @@ impl<'a> Measure<'a> {
 
     /// Keeps a number for the replay.
     fn record(&mut self, number: usize) -> usize {
-        self.task.tape.push(number);
+        self.tape().push(number);
         number
     }
 
@@ -220,7 +229,7 @@ impl Pass for Measure<'_> {
     #[inline(always)]
     fn keep_lengths(&mut self, arrays: &mut [(HostPtr, usize)]) {
         if self.job.purpose == Purpose::Upload {
-            self.task.tape.extend(arrays.iter().map(|(_, len)| *len));
+            self.tape().extend(arrays.iter().map(|(_, len)| *len));
         }
     }
 
@@ -230,8 +239,8 @@ impl Pass for Measure<'_> {
         let spots = spots.fill(values.iter().map(|value| value.map_or(0, |value| value.load(Relaxed))));
         // A strip of new objects takes one word, so that distinct ones cost no more memory.
         let is_any_known = spots.iter().any(|spot| *spot != 0);
-        self.task.tape.push(usize::from(is_any_known));
-        self.task.tape.extend_from_slice(if is_any_known { spots } else { &[] });
+        self.tape().push(usize::from(is_any_known));
+        self.tape().extend_from_slice(if is_any_known { spots } else { &[] });
         spots
     }
 
@@ -368,7 +377,7 @@ impl Pass for Measure<'_> {
         } else {
             self.tables.entries.push(entries);
         }
-        self.task.tape.extend([list.expose(), len]);
+        self.tape().extend([list.expose(), len]);
         Ok((list, len))
     }
 

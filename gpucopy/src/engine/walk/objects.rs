@@ -4,11 +4,11 @@
 //! threads close each empty slot of the old one, and copy each entry to a new one.
 
 use super::addresses::{SEED, first_slot};
-use super::array::zeroed_atomics;
+use super::array::{zeroed_atomics, zeroed_atomics_on};
 use super::bytes::{prefetch, prefetch_to_change};
 use super::strip::Batch;
 use crate::engine::plan::{ObjectKind, Program};
-use crate::engine::schedule::Idle;
+use crate::engine::schedule::{Idle, WorkerPool};
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
@@ -22,10 +22,14 @@ pub(crate) type ObjectKey = [usize; 3];
 const CLOSED: usize = usize::MAX;
 /// How many slots a thread copies at a time.
 const PIECE: usize = 256;
+/// Pieces are taken in turn from this many parts of a table, so that threads do not wait for the same new page.
+const LANES: usize = 16;
 /// A kernel can choose addresses that crowd together in a table that keeps them in order. So a search that takes this
 /// many slots there has the table replaced by a hashed one.
 const MOST_PROBES: usize = 64;
 
+/// It has cache lines of its own, since all threads read it for every object.
+#[repr(align(128))]
 pub(crate) struct Table {
     /// Each slot has `key_words` words of a key, and then a value. The first word is claimed first, and the
     /// value, which is never 0, is stored last.
@@ -38,7 +42,7 @@ pub(crate) struct Table {
     /// How many slots there are for each of those bytes, times 2^32.
     scale: usize,
     /// On a cache line of its own, since inserting writes it.
-    progress: Box<Progress>,
+    progress: Progress,
     next: OnceLock<Arc<Table>>,
 }
 
@@ -60,20 +64,11 @@ enum Probe<'a> {
 }
 
 impl Table {
-    fn new(key_words: usize, slots: usize, len: usize, in_order: Range<usize>) -> Arc<Self> {
+    /// The words must be zeros, for a whole number of slots. `len` entries are about to be copied to it.
+    fn new(key_words: usize, words: Box<[AtomicUsize]>, len: usize, in_order: Range<usize>) -> Arc<Self> {
+        let (slots, progress) = (words.len() / (key_words + 1), Progress { len: len.into(), ..<_>::default() });
         let scale = (((slots as u128) << 32) / in_order.len().max(1) as u128) as usize;
-        let (words, progress): (Box<[AtomicUsize]>, _) =
-            (zeroed_atomics(slots * (key_words + 1)), Progress { len: len.into(), ..<_>::default() });
-        Arc::new(Table {
-            words,
-            key_words,
-            slots,
-            seed: *SEED,
-            in_order,
-            scale,
-            progress: Box::new(progress),
-            next: OnceLock::new(),
-        })
+        Arc::new(Table { words, key_words, slots, seed: *SEED, in_order, scale, progress, next: OnceLock::new() })
     }
 
     #[inline(always)]
@@ -165,14 +160,18 @@ impl Table {
         } else {
             self.slots / 2 * 3
         };
-        let next = self.next.get_or_init(|| Table::new(self.key_words, slots, self.progress.len.load(Relaxed), 0..0));
-        let pieces = || self.words.chunks(PIECE * (self.key_words + 1));
-        while let Some(piece) = pieces().nth(self.progress.started.fetch_add(1, Relaxed)) {
+        let (width, len) = (self.key_words + 1, self.progress.len.load(Relaxed));
+        let next = self.next.get_or_init(|| Table::new(self.key_words, zeroed_atomics(slots * width), len, 0..0));
+        let in_lane = self.slots.div_ceil(PIECE * LANES);
+        while let turn = self.progress.started.fetch_add(1, Relaxed)
+            && turn < in_lane * LANES
+        {
+            let piece = self.words.chunks(PIECE * width).nth(turn % LANES * in_lane + turn / LANES).unwrap_or_default();
             // The homes are asked for first, so that their cache misses overlap.
             for key in piece.iter().step_by(2).map(|word| word.load(Relaxed)).filter(|_| self.key_words == 1) {
                 prefetch_to_change(next.words.as_ptr().wrapping_add(2 * next.home_of_word(key)).cast());
             }
-            for slot in piece.chunks(self.key_words + 1) {
+            for slot in piece.chunks(width) {
                 if slot[0].load(Relaxed) != 0 || slot[0].compare_exchange(0, CLOSED, Relaxed, Relaxed).is_err() {
                     let (key, value) = Self::entry(slot);
                     let Probe::Vacant(index) = next.probe(&key, true) else { unreachable!("each key is copied once") };
@@ -182,7 +181,7 @@ impl Table {
             self.progress.copied.fetch_add(1, AcqRel);
         }
         let mut idle = Idle::default();
-        while self.progress.copied.load(Acquire) < pieces().len() {
+        while self.progress.copied.load(Acquire) < in_lane * LANES {
             idle.pause();
         }
         next.clone()
@@ -206,16 +205,21 @@ fn wait_for(value: &AtomicUsize) -> usize {
 pub(crate) struct ObjectTables(Vec<Mutex<Arc<Table>>>);
 
 impl ObjectTables {
-    pub fn new(program: &Program) -> Self {
-        Self::for_zones(program, |_| None)
+    pub fn new(program: &Program, pool: &WorkerPool) -> Self {
+        Self::for_zones(program, pool, |_| None)
     }
 
     /// `zone_of` may give the addresses where most objects of a kind lie, evenly spread, and how many fit there. The
     /// table then has room for those from the start.
-    pub fn for_zones(program: &Program, zone_of: impl Fn(&ObjectKind) -> Option<(Range<usize>, usize)>) -> Self {
+    pub fn for_zones(
+        program: &Program,
+        pool: &WorkerPool,
+        zone_of: impl Fn(&ObjectKind) -> Option<(Range<usize>, usize)>,
+    ) -> Self {
         let table = |kind: &ObjectKind| {
             let (zone, count) = zone_of(kind).unwrap_or_default();
-            Mutex::new(Table::new(kind.key_words, (count / 2 * 3).max(128), 0, zone))
+            let words = zeroed_atomics_on(pool, (count / 2 * 3).max(128) * (kind.key_words + 1));
+            Mutex::new(Table::new(kind.key_words, words, 0, zone))
         };
         ObjectTables(program.object_kinds.iter().map(table).collect())
     }
@@ -303,7 +307,7 @@ mod tests {
     fn a_table_keeps_its_order_until_addresses_crowd_together() {
         const ZONE: Range<usize> = 1 << 20..2 << 20;
         for (step, keeps_order) in [(1024, true), (1, false)] {
-            let tables = ObjectTables(vec![Mutex::new(Table::new(1, 1536, 0, ZONE))]);
+            let tables = ObjectTables(vec![Mutex::new(Table::new(1, zeroed_atomics(2 * 1536), 0, ZONE))]);
             let mut view = ObjectView::new(&tables);
             // The last few lie elsewhere, as those that a kernel made do.
             let addresses = ZONE.step_by(step).take(1024).chain((1..50).map(|index| index << 30));

@@ -157,7 +157,7 @@ impl<'a> Request<'a> {
                 };
         // A saved value's zones can be far larger than its file.
         let zone_of = |kind: &_| memory.zone_of(kind).filter(|_| goal != Goal::Saved(Move::Restore));
-        let (unclaimed, objects) = (memory.size.into(), ObjectTables::for_zones(program, zone_of));
+        let (unclaimed, objects) = (memory.size.into(), ObjectTables::for_zones(program, memory.pool, zone_of));
         let pointer_table = if goal.is_saved() { PointerTable::new(memory.regions) } else { PointerTable::default() };
         Job { memory, program, goal, mode, has_aliases, moving, unclaimed, sequence: 0.into(), objects, pointer_table }
     }
