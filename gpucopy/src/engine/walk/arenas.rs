@@ -20,7 +20,7 @@ const FEW: usize = 32 << 10;
 ///
 /// Each array must have valid values.
 pub(super) unsafe fn group_by_arena(arrays: &[RawArray], pool: &WorkerPool) -> Option<Vec<Vec<RawArray>>> {
-    let count = |arrays: &[RawArray]| arrays.iter().map(|array| array.len).sum::<usize>();
+    let count = |arrays: &[RawArray]| arrays.iter().map(|array| array.len).fold(0, usize::saturating_add);
     let total = Some(count(arrays)).filter(|total| *total >= FEW)?;
     let mut groups = HashMap::<_, Vec<_>>::default();
     for array in arrays {

@@ -21,7 +21,7 @@ const STEP: usize = 1024;
 ///
 /// # Safety
 ///
-/// Each array must own its allocation and valid values, which the caller gives up.
+/// Each array must own valid values, and its allocation unless its capacity is 0. The caller gives them up.
 pub(super) unsafe fn dispose(mut values: Vec<RawArray>, pool: Option<&WorkerPool>) {
     let mut disposer = Disposer { pool, ..Disposer::default() };
     while let Some(array) = disposer.work.pop().or_else(|| values.pop()) {
@@ -259,7 +259,7 @@ impl Worker for Disposer<'_> {
     fn step(&mut self) -> Walked {
         let mut done = 0;
         while let Some(array) = self.work.pop_if(|_| done < STEP) {
-            done += array.len.max(1);
+            done += array.len.clamp(1, STEP);
             if array.len > STEP && array.shape.drop.is_some() {
                 self.cut(array);
             } else {
