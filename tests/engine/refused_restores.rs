@@ -206,6 +206,12 @@ fn survives<T: Sample>(budget: usize) {
 }
 
 #[test]
+fn an_array_that_a_file_calls_empty_is_not_later_taken_for_one_that_a_kernel_lost() {
+    let damages = [(0xe9e9, 0xe9, 0xe9e9), (0xe9e9, 0xe9, 0xe924), (0x80e9, 0xe9, 0x0), (0xb6b6, 0x0, 0xb6b6)];
+    assert!(survives_forgery::<Owning>(&GPU, 0xe9e9, 16 * 0xe9, &damages));
+}
+
+#[test]
 fn damage_behind_right_checksums_gives_an_error_or_a_valid_value() {
     survives::<Everything>(4000);
     survives::<Arranged>(2000);

@@ -7,6 +7,7 @@ mod describe;
 mod hashed;
 mod listing;
 mod map;
+mod nulls;
 mod pass;
 mod pointer;
 mod pointer_table;

@@ -3,6 +3,7 @@
 //! Each unsafe function takes the device bytes of what it names, in the struct that its formulas read. If the
 //! context says so, it takes a valid old one too.
 
+use super::nulls::{FIXED, count_null};
 use super::saved::{list_block, list_pointer};
 use super::state::{Checker, Goal, Mode, Suspect};
 use crate::engine::download::frontier::{Array, Context, Pair};
@@ -17,8 +18,6 @@ use crate::types::shape::{Form, Kind, Owner, Raw, Scalar};
 
 /// More than any host has.
 pub(super) const MOST_BYTES: usize = 1 << 47;
-const FIXED: &str =
-    "no field on the device has its length, so leave the pointer alone in the kernel, or give it a `len`";
 
 /// Follows a pointer of any kind.
 #[inline(always)]
@@ -120,20 +119,6 @@ pub(super) unsafe fn follow_one(
 /// Whether a borrowed array of `own` elements can take `len`. A string may have become shorter.
 fn fits(follow: &Follow, own: usize, len: usize) -> bool {
     own == len || (matches!(follow.count, Count::Terminated) && (1..own).contains(&len))
-}
-
-/// Counts a null pointer whose length is recorded. A C string may become null, but no other array can be lost so.
-pub(super) fn count_null(checker: &mut Checker, follow: &Follow, pointer: Pair) -> Walked {
-    let memory = checker.job.memory;
-    let zone = memory.region(pointer.address.addr()).and_then(|region| region.plan);
-    if matches!(follow.count, Count::Terminated) || !zone.is_some_and(|plan| plan.class.goes_up()) {
-        return Ok(());
-    }
-    checker.tables.nulls += 1;
-    if matches!(checker.job.mode, Mode::Paths(Suspect::Null)) && !memory.lengths.was_empty(pointer.address.addr(), 0) {
-        return checker.fail(Problem::Null, format!("is null, but did not go up so; {FIXED}"));
-    }
-    Ok(())
 }
 
 /// The length that the device gives a pointer, and the word that goes with its block.

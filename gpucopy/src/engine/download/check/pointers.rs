@@ -2,7 +2,8 @@
 //!
 //! Each unsafe function takes what it names as those of `pointer.rs` do.
 
-use super::pointer::{MOST_BYTES, count_null, follow_one};
+use super::nulls::count_null;
+use super::pointer::{MOST_BYTES, follow_one};
 use super::saved::list_block;
 use super::state::{Checker, Goal};
 use super::staying::lengths_agree;

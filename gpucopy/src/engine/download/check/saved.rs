@@ -2,6 +2,7 @@
 
 use super::claims::HEAP_GRANULE;
 use super::listing::BlockKind;
+use super::nulls::count_null;
 use super::pointer_table::Held;
 use super::state::{Checker, Goal, Mode, Move};
 use crate::engine::download::frontier::Pair;
@@ -85,22 +86,35 @@ pub(super) unsafe fn list_pointer(
         _ if address == 0 => {}
         Owner::Weak(_) => listing.weaks.push((slot, address, follow.object_kind)),
         _ if len > 0 => checker.note_slot(slot, Held::Inside),
-        _ => list_empty(checker, plan, (slot, address), room),
+        _ => {
+            let becomes_null = !list_empty(checker, plan, (slot, address), room);
+            // Later checks of a restored value must not take it for an array that a kernel has lost.
+            if becomes_null && follow.count.is_recorded() && checker.job.goal == Goal::Saved(Move::Restore) {
+                count_null(checker, follow, pointer)?;
+            }
+        }
     }
     Ok(room)
 }
 
-/// Lists a pointer to no elements that is not null. Its address matters if it has room, or if links can hold it.
+/// Lists a pointer to no elements that is not null. Its address matters if it has room, or if links can hold it. Returns
+/// false if it leads to none of the value's memory that matters, and so becomes null.
 #[cold]
-fn list_empty(checker: &mut Checker, plan: &'static Plan, (slot, address): (usize, usize), room: usize) {
+fn list_empty(checker: &mut Checker, plan: &'static Plan, (slot, address): (usize, usize), room: usize) -> bool {
     let zone = checker
         .job
         .memory
         .region(address)
         .filter(|region| region.plan.is_some_and(|its| its.signature == plan.signature));
     match (room, plan.end, zone) {
-        (0, None, _) => return checker.note_slot(slot, Held::Nothing),
-        (0, Some(_), None) => return checker.note_slot(slot, Held::End),
+        (0, None, _) => {
+            checker.note_slot(slot, Held::Nothing);
+            return false;
+        }
+        (0, Some(_), None) => {
+            checker.note_slot(slot, Held::End);
+            return checker.job.memory.region(address - 1).is_some();
+        }
         (0, Some(_), Some(zone)) => {
             let kind = BlockKind { region: zone.start, plan: plan.id, align: plan.align, granule: 1, gap: 0 };
             checker.tables.listing.add_block(kind, plan, address..address + 1);
@@ -109,4 +123,5 @@ fn list_empty(checker: &mut Checker, plan: &'static Plan, (slot, address): (usiz
     }
     checker.note_slot(slot, Held::Inside);
     checker.tables.listing.empty_arrays.extend(plan.end.map(|end| (address, end)));
+    true
 }
