@@ -207,6 +207,7 @@ fn survives<T: Sample>(budget: usize) {
 
 #[test]
 fn an_array_that_a_file_calls_empty_is_not_later_taken_for_one_that_a_kernel_lost() {
+    // The fuzzer found these. The file restores with a row of `square` that is set, but has no elements.
     let damages = [(0xe9e9, 0xe9, 0xe9e9), (0xe9e9, 0xe9, 0xe924), (0x80e9, 0xe9, 0x0), (0xb6b6, 0x0, 0xb6b6)];
     assert!(survives_forgery::<Owning>(&GPU, 0xe9e9, 16 * 0xe9, &damages));
 }

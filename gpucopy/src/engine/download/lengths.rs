@@ -66,7 +66,7 @@ pub(super) unsafe fn device_arrays<'b>(
     pointers: Strip,
     batch: &'b mut Batch<(DevicePtr, usize)>,
 ) -> &'b mut [(DevicePtr, usize)] {
-    // A copy stays in registers.
+    // The loops use a copy of the cursor, which can stay in registers, and the reader gets it back at the end.
     let recorded = reader.lengths.clone();
     // SAFETY: every form starts with the address, and goes on with the words that its arm reads. Each pointer is in its
     // struct. The window has the bytes of a string.

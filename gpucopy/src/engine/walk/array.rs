@@ -127,7 +127,7 @@ pub(crate) fn zeroed_atomics<A: Atomic>(len: usize) -> Box<[A]> {
 }
 
 /// The same for atomics that will all be used. The allocator keeps freed memory of a middling size, and would clear it
-/// on one thread.
+/// on one thread. Threads clear that here. From 32 MiB on, glibc maps new pages, which are zeros already.
 pub(crate) fn zeroed_atomics_on<A: Atomic>(pool: &WorkerPool, len: usize) -> Box<[A]> {
     const SHARE: usize = 256 << 10;
     if !(4 * SHARE..32 << 20).contains(&len.saturating_mul(size_of::<A>())) {

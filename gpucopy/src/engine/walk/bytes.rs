@@ -40,7 +40,7 @@ pub(crate) fn prefetch_for_writing(at: *mut u8) {
     prefetch_to_change(at.wrapping_add(1024));
 }
 
-/// Hints that an allocation will soon be counted or freed. An `Arc`'s counts and the allocator's header lie just before it.
+/// Hints that the counts of a shared object will soon change. They lie just before its elements, which are at `start`.
 #[inline(always)]
 pub(crate) fn prefetch_header(start: *const u8) {
     prefetch_to_change(start.wrapping_sub(16));
