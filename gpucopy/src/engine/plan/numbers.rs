@@ -13,7 +13,8 @@ const MOST_BYTES: usize = 256;
 #[repr(align(256))]
 struct Buffer([MaybeUninit<u8>; MOST_BYTES]);
 
-/// An enum that needs no drop, and whose fields are all plain bytes.
+/// An enum that needs no drop, and whose fields are all plain bytes. Its tables are indexed by the first byte of the tag,
+/// which is the first byte on the device.
 pub(crate) struct NumberEnum {
     size: usize,
     /// A host value of each variant, side by side, with zeros in its fields.
@@ -25,19 +26,18 @@ pub(crate) struct NumberEnum {
 /// A copy of `len` bytes of fields. Variants that need a copy of that length share it, each with its own offsets.
 pub(crate) struct FieldRun {
     pub len: usize,
-    /// By variant.
-    copies: Vec<VariantCopy>,
+    copies: Box<[VariantCopy; 256]>,
 }
 
 #[derive(Clone, Copy, Default)]
 struct VariantCopy {
     is_there: bool,
     /// On the host and on the device.
-    offsets: [u32; 2],
+    offsets: [u16; 2],
 }
 
 impl NumberEnum {
-    /// The arms must be all those of this shape, with no step left out.
+    /// The arms must be all those of this shape, with no step left out, and it must have a tag on the device.
     pub(super) fn of(shape: &'static Shape, access: &VariantAccess, arms: &[Arm]) -> Option<Self> {
         let mut steps = arms.iter().flat_map(|arm| &arm.fields).flat_map(|(_, steps)| steps);
         let is_plain = shape.drop.is_none() && steps.all(|step| matches!(step.op, Op::Copy(_)));
@@ -45,7 +45,12 @@ impl NumberEnum {
             return None;
         }
         let mut table = NumberEnum { size: shape.size, blanks: Vec::new(), runs: Vec::new() };
+        let mut is_taken = [false; 256];
         for (variant, arm) in arms.iter().enumerate() {
+            let tag = usize::from(arm.discriminant as u8);
+            if std::mem::replace(&mut is_taken[tag], true) {
+                return None;
+            }
             let [mut zeros, mut blank] = [(); 2].map(|()| Buffer([MaybeUninit::new(0); MOST_BYTES]));
             let (value, mut fields) =
                 (blank.0.as_mut_ptr().cast(), vec![zeros.0.as_mut_ptr().cast(); arm.fields.len()]);
@@ -55,7 +60,8 @@ impl NumberEnum {
                 (access.make)(variant, fields.as_ptr(), value);
                 (access.inspect)(value, fields.as_mut_ptr().cast());
             }
-            table.blanks.extend(&blank.0[..shape.size]);
+            table.blanks.resize(table.blanks.len().max((tag + 1) * shape.size), MaybeUninit::uninit());
+            table.blanks[tag * shape.size..][..shape.size].copy_from_slice(&blank.0[..shape.size]);
             let mut copies = Vec::new();
             for ((_, steps), field) in arm.fields.iter().zip(fields) {
                 for step in steps {
@@ -63,42 +69,42 @@ impl NumberEnum {
                     push(&mut copies, Step { host, device: step.device, label: String::new(), op: Op::Copy(*len) });
                 }
             }
-            copies.iter().for_each(|copy| table.add_run(variant, arms.len(), copy));
+            copies.iter().for_each(|copy| table.add_run(tag, copy));
         }
         Some(table)
     }
 
-    fn add_run(&mut self, variant: usize, variants: usize, copy: &Step) {
+    fn add_run(&mut self, tag: usize, copy: &Step) {
         let Op::Copy(len) = copy.op else { return };
-        let index = self.runs.iter().position(|run| run.len == len && !run.copies[variant].is_there);
+        let index = self.runs.iter().position(|run| run.len == len && !run.copies[tag].is_there);
         let index = index.unwrap_or_else(|| {
-            self.runs.push(FieldRun { len, copies: vec![VariantCopy::default(); variants] });
+            self.runs.push(FieldRun { len, copies: Box::new([VariantCopy::default(); 256]) });
             self.runs.len() - 1
         });
-        self.runs[index].copies[variant] =
-            VariantCopy { is_there: true, offsets: [copy.host as u32, copy.device as u32] };
+        self.runs[index].copies[tag] = VariantCopy { is_there: true, offsets: [copy.host as u16, copy.device as u16] };
     }
 
-    /// A valid host value of a variant.
+    /// Finds a valid host value of the variant whose tag starts with a byte.
     #[inline(always)]
-    pub fn blank(&self, variant: usize) -> *const u8 {
-        self.blanks.as_ptr().wrapping_add(variant * self.size).cast()
+    pub fn blanks(&self) -> impl Fn(u8) -> *const u8 {
+        let (start, size) = (self.blanks.as_ptr(), self.size);
+        move |tag| start.wrapping_add(usize::from(tag) * size).cast()
     }
 }
 
 impl FieldRun {
-    /// Where it lies on the host and on the device in each of some enums, each given by its variant and its own two
-    /// addresses. A variant that does not have it gives the two halves of `spare`, so a copy needs no branch.
+    /// Finds where it lies on the host and on the device, given the first byte of an enum's tag and the enum's own two
+    /// addresses. A variant that does not have it gets the two halves of `spare`, so a copy needs no branch.
     #[inline(always)]
-    pub fn in_each(&self, enums: &[(usize, [*mut u8; 2])], spare: &mut Spare) -> impl Iterator<Item = [*mut u8; 2]> {
-        let (copies, spare) = (&self.copies[..], spare.0.each_mut().map(|half| half.as_mut_ptr().cast()));
-        enums.iter().map(move |&(variant, [host, device])| {
-            let VariantCopy { is_there, offsets } = copies[variant];
-            let choose = |side: usize, start: *mut u8| {
-                select_unpredictable(is_there, start.wrapping_add(offsets[side] as usize), spare[side])
+    pub fn places(&self, spare: &mut Spare) -> impl Fn(u8, [*mut u8; 2]) -> [*mut u8; 2] {
+        let (copies, spare) = (&*self.copies, spare.0.each_mut().map(|half| half.as_mut_ptr().cast()));
+        move |tag, starts| {
+            let VariantCopy { is_there, offsets } = copies[usize::from(tag)];
+            let choose = |side: usize| {
+                select_unpredictable(is_there, starts[side].wrapping_add(offsets[side].into()), spare[side])
             };
-            [choose(0, host), choose(1, device)]
-        })
+            [choose(0), choose(1)]
+        }
     }
 }
 

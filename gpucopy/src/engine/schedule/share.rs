@@ -132,9 +132,6 @@ impl<'a, W: Worker> Team<'a, W> {
     fn run<'s>(&'s self, scope: &'s Scope<'s, '_>, worker: &mut W) {
         let (threads, mut since, mut gifts) = (self.pool.threads(), Instant::now(), 0);
         while worker.next_len().is_some() && !self.is_stopped.load(Relaxed) {
-            if worker.step().is_err() {
-                self.is_stopped.store(true, Relaxed);
-            }
             // Until each thread has had a share, work is given at once. Without the pause after that,
             // the end of a walk would be thousands of hand-overs of next to nothing.
             while self.active.load(Relaxed) < threads
@@ -147,6 +144,9 @@ impl<'a, W: Worker> Team<'a, W> {
                 if gifts % 2 == 0 {
                     break;
                 }
+            }
+            if worker.next_len().is_some() && worker.step().is_err() {
+                self.is_stopped.store(true, Relaxed);
             }
         }
         self.active.fetch_sub(1, Relaxed);

@@ -11,6 +11,8 @@ use crate::engine::schedule::WorkerPool;
 use crate::engine::walk::{Fault, HostPtr, ObjectTables, PathTree, are_disjoint};
 use crate::error::Problem;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 /// The host elements that a walk starts from.
@@ -70,10 +72,9 @@ impl<'a> Walker<'a> {
         };
         loop {
             let walk = self.quickly(aliasing, Slabs::NONE)?;
-            let ranges = walk.found.tables.iter().flat_map(|tables| &tables.ranges);
-            if aliasing == Aliasing::Allowed
-                || are_disjoint(ranges.flat_map(|sets| sets.iter().zip([false, true])), self.pool)
-            {
+            let ranges: Vec<_> = walk.found.tables.iter().flat_map(|tables| tables.ranges.as_deref()).collect();
+            let sets = ranges.iter().flat_map(|sets| sets.iter().zip([false, true]));
+            if aliasing == Aliasing::Allowed || are_disjoint(sets, self.pool) {
                 return self.with_slabs(aliasing, walk);
             }
             drop(walk);
@@ -150,7 +151,7 @@ impl<'a> Walker<'a> {
         let (raw_may_alias, &mut Walker { purpose, options, pool, .. }) =
             (matches!(aliasing, Aliasing::Equal | Aliasing::Allowed), &mut *self);
         loop {
-            let (anchors, objects) = ((ROOT + 1).into(), ObjectTables::new(program, pool));
+            let (anchors, objects) = (AtomicUsize::new(ROOT + 1).into(), ObjectTables::new(program));
             let guarded = &self.guarded;
             let job = Job {
                 program,
@@ -175,7 +176,7 @@ impl<'a> Walker<'a> {
                 resume_unwind(panic);
             }
             let Some(fault) = found.tables.iter_mut().find_map(|tables| tables.fault.take()) else {
-                let (anchors, slabs) = (job.anchors.into_inner(), Slabs::default());
+                let (anchors, slabs) = (job.anchors.load(Relaxed), Slabs::default());
                 return Ok(Walk { found, anchors, objects: job.objects, raw_may_alias, slabs });
             };
             let is_busy = found.tables[0].is_busy;

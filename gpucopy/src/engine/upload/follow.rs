@@ -10,10 +10,10 @@ use super::pointer::{MOST_BYTES, follow_one, may_be_shared, record_empty, write_
 use crate::engine::plan::{Count, Follow, Plan};
 use crate::engine::schedule::Walked;
 use crate::engine::walk::{
-    BATCH, Batch, HostPtr, copy_row, gather, prefetch, prefetch_ahead, prefetch_for_writing, prefetch_node,
+    BATCH, Batch, HostPtr, copy_row, gather, prefetch, prefetch_ahead, prefetch_for_writing, prefetch_node, zero_gap,
 };
 use crate::engine::walk::{UNUSUAL, raw_arrays};
-use crate::types::layout::array_align;
+use crate::types::layout::{array_align, short_array_align};
 use crate::types::shape::{Elements, Form, Owner, Sequence, Shared};
 use std::hint::select_unpredictable;
 
@@ -33,10 +33,10 @@ pub(super) unsafe fn follow<P: Pass>(placer: &mut Placer<P>, follow: &Follow, po
             _ if placer.position.records_paths() => pointers,
             Owner::Shared(shared) => {
                 let unknown = known_objects(placer, follow, shared, pointers);
-                sole_handles(placer, follow, shared, unknown)
+                new_objects(placer, follow, shared, unknown)
             }
-            // The task is full, so each block is left to another.
-            _ if placer.cursors[plan.id].used >= placer.end_for(plan) => pointers,
+            // Each block is left to another task.
+            _ if placer.is_full_for(plan) => pointers,
             Owner::Box if plan.stride <= COLUMN_BYTES / BATCH => {
                 boxes(placer, plan, pointers, |pointer| pointer.read());
                 return Ok(());
@@ -115,8 +115,7 @@ unsafe fn boxes<P: Pass>(
     pointers: Strip,
     element_of: impl Fn(HostPtr) -> HostPtr,
 ) {
-    let (mut cursor, step) =
-        (placer.cursors[plan.id], (plan.stride + placer.gap(plan, false) + plan.align - 1) & !(plan.align - 1));
+    let (mut cursor, step) = (placer.cursors[plan.id], placer.step(plan));
     let (mut offset, mut found) = (cursor.advance::<P>(plan.align, 0, 0), Batch::new());
     let found = found.select(pointers.iter().map(|slot| {
         let element = Slot { host: element_of(slot.host), out: cursor.out.add(offset) };
@@ -141,7 +140,7 @@ unsafe fn boxes<P: Pass>(
 }
 
 /// Places the arrays of a whole strip in this task if all are small, and otherwise returns the pointers. It does what
-/// [`follow_one`] would, one short loop at a time. There is an array for each pointer.
+/// [`follow_one`] would. There is an array for each pointer.
 #[inline(never)]
 unsafe fn small_arrays<'c, P: Pass>(
     placer: &mut Placer<P>,
@@ -156,47 +155,39 @@ unsafe fn small_arrays<'c, P: Pass>(
     if bits > (LARGE - 1) / stride || (bits >= BATCH && !plan.plain) || total * stride > COLUMN_BYTES {
         return pointers;
     }
-    let is_copied = P::WRITES && plan.plain && plan.class.goes_up();
+    // Plain elements and the gaps between them are written at once, and so need no zeros beforehand.
+    let is_filled = plan.plain && plan.class.goes_up();
+    let is_copied = P::WRITES && is_filled;
     if is_copied {
         arrays.iter().for_each(|(start, _)| prefetch(start.raw(), 1));
     }
-    let (mut cursor, mut offsets) = (placer.cursors[plan.id], Batch::new());
-    let (mut used, Cursor { out, len: room, .. }) = (cursor.used, cursor);
-    // Each offset waits for the one before, so the copies are made in the same loop, to fill that time.
-    for (index, &(start, len)) in arrays.iter().enumerate() {
-        let (bytes, mask) = (len * stride, array_align(len * stride, align) - 1);
-        let offset = (used + mask) & !mask;
-        used = select_unpredictable(len > 0, offset + bytes + gap, used);
-        // SAFETY: each turn sets the next.
-        unsafe { offsets.set(index, offset) };
-        if is_copied {
-            assert!(used <= room, "{CHANGED}");
-            prefetch_ahead(start.raw());
-            prefetch_for_writing(out.add(offset).raw());
-            // SAFETY: plain elements have the same bytes on both sides, and the span has room for them.
-            unsafe { copy_row(start.raw(), out.add(offset).raw(), bytes) };
+    let (mut cursor, mut rooms) = (placer.cursors[plan.id], Batch::new());
+    let rooms = rooms.fill(pointers.map(|slot| slot.out));
+    // SAFETY: each array is valid, and its pointer has room for the form. The first call is the second, with what is
+    // usual known to the compiler.
+    let used = unsafe {
+        if follow.form == Form::Vec && gap == 0 && array_align(bits * stride, align) <= 16 {
+            let align_of = |bytes| short_array_align(bytes, align.min(16));
+            place_in_a_row::<P>(&cursor, arrays, rooms, (Form::Vec, stride, 0), align_of, is_copied)
+        } else {
+            place_in_a_row::<P>(
+                &cursor,
+                arrays,
+                rooms,
+                (follow.form, stride, gap),
+                |bytes| array_align(bytes, align),
+                is_copied,
+            )
         }
-    }
-    cursor.advance::<P>(1, total * stride, used - cursor.used - total * stride);
+    };
+    let filled = if is_filled && gap == 0 { used - cursor.used } else { total * stride };
+    cursor.advance::<P>(1, filled, used - cursor.used - filled);
     placer.set_cursor(plan, cursor);
 
     let placed = arrays
         .iter()
-        .zip(offsets.as_slice())
-        .map(|(&(host, len), &offset)| (Slot { host, out: cursor.out.add(offset) }, len, offset));
-    let address = |len, offset| select_unpredictable(len > 0, cursor.address + offset, 0);
-    if P::WRITES {
-        let mut forms = placed.clone().map(|(_, len, offset)| [address(len, offset), len, len]);
-        let mut write = |slot: Slot, form| {
-            prefetch_for_writing(slot.out.raw());
-            // SAFETY: the slot has room for the form.
-            unsafe { write_form::<P>(slot.out, form, forms.next().unwrap_or_default()) }
-        };
-        match follow.form {
-            Form::Vec => pointers.for_each(|slot| write(slot, Form::Vec)),
-            form => pointers.for_each(|slot| write(slot, form)),
-        }
-    }
+        .zip(&*rooms)
+        .map(|(&(host, len), &out)| (Slot { host, out }, len, out.addr() - cursor.out.addr()));
     if P::WRITES && follow.count.is_recorded() {
         let mut entries = Batch::new();
         let entries = entries.select(placed.clone().map(|(_, len, offset)| ((cursor.address + offset, len), len > 0)));
@@ -228,18 +219,54 @@ unsafe fn small_arrays<'c, P: Pass>(
     Strip::new(&[], pointers.context)
 }
 
+/// Places arrays after a cursor, and returns where they end. Each of `rooms` is that of a pointer, which gets its form, and
+/// is replaced by that of the pointer's array. `gap` bytes follow each. If `is_copied`, the elements must be plain.
+#[inline(always)]
+unsafe fn place_in_a_row<P: Pass>(
+    &Cursor { mut used, out, len: end, address, .. }: &Cursor,
+    arrays: &[(HostPtr, usize)],
+    rooms: &mut [HostPtr],
+    (form, stride, gap): (Form, usize, usize),
+    align_of: impl Fn(usize) -> usize,
+    is_copied: bool,
+) -> usize {
+    // Each offset waits for the one before, so all that writes is in the same loop, to fill that time.
+    for (&(start, len), room) in arrays.iter().zip(rooms) {
+        let (bytes, before) = (len * stride, used);
+        let padding = before.wrapping_neg() & (align_of(bytes) - 1);
+        let (offset, pointer) = (before + padding, std::mem::replace(room, out.add(before + padding)));
+        used = offset + bytes + select_unpredictable(len > 0, gap, 0);
+        if P::WRITES {
+            prefetch_for_writing(pointer.raw());
+            // SAFETY: the pointer has room for the form.
+            unsafe { write_form::<P>(pointer, form, [select_unpredictable(len > 0, address + offset, 0), len, len]) };
+        }
+        if is_copied {
+            assert!(used <= end, "{CHANGED}");
+            prefetch_ahead(start.raw());
+            prefetch_for_writing(room.raw());
+            // SAFETY: the span has room up to `used`, and nothing from `before` on has been written. Plain elements have
+            // the same bytes on both sides.
+            unsafe {
+                zero_gap(out.add(before).raw(), padding, end - before);
+                copy_row(start.raw(), room.raw(), bytes);
+            }
+        }
+    }
+    used
+}
+
 /// Fills a batch from a queue of nodes, and places their children.
 #[inline(never)]
 pub(super) unsafe fn gather_nodes<P: Pass>(placer: &mut Placer<P>, queue: usize, batch: &mut Batch<Slot>) {
     let (plan, mut stack) =
         (placer.work.queue_at(queue).plan, std::mem::take(&mut placer.work.queue_at(queue).elements));
-    let (mut cursor, step) =
-        (placer.cursors[plan.id], (plan.stride + placer.gap(plan, false) + plan.align - 1) & !(plan.align - 1));
+    let (mut cursor, step) = (placer.cursors[plan.id], placer.step(plan));
     let start = cursor.advance::<P>(plan.align, 0, 0);
     // A replay has room for just the nodes that the first walk placed, even if the value has changed.
     let room = if P::WRITES { (cursor.len + 1).saturating_sub(step) } else { usize::MAX };
     let (mut offset, end) = (start, if plan.stride < LARGE { placer.end_for(plan).min(room) } else { 0 });
-    let (mut left, mut placed, notes) = (Vec::new(), Vec::new(), placer.pass.notes(plan));
+    let (mut left, mut placed, notes, size) = (Vec::new(), Vec::new(), placer.pass.notes(plan), plan.shape.size);
     // SAFETY: a node has a `Box` or null at each child's offset, and its room has a pointer there.
     gather(
         plan,
@@ -256,7 +283,10 @@ pub(super) unsafe fn gather_nodes<P: Pass>(placer: &mut Placer<P>, queue: usize,
                 return None;
             }
             write_form::<P>(slot, Form::Bare, [cursor.address + offset, 0, 0]);
-            prefetch_node(host.raw(), node.host.raw());
+            prefetch_node(host.raw(), node.host.raw(), size);
+            if P::WRITES {
+                prefetch_for_writing(cursor.out.add(offset).raw());
+            }
             if notes {
                 push_rarely(&mut placed, host);
             }
@@ -299,50 +329,58 @@ unsafe fn known_objects<'c, P: Pass>(
     // SAFETY: each is a valid handle.
     let views = views.fill(handles.map(|slot| unsafe { (shared.view)(slot.host.raw()) }));
     let spots = placer.pass.find_known(follow.object_kind, views, &mut spots);
-    let (mut found, pass, form) = (views.iter().zip(spots), &placer.pass, follow.form);
-    let write = |slot: Slot| {
-        let Some((object, spot @ 1..)) = found.next() else { return false };
-        let Spot { anchor, offset } = Spot::from_word(*spot);
-        // SAFETY: the slot has room for the form.
-        unsafe { write_form::<P>(slot.out, form, [pass.address(anchor) + offset, object.len, 0]) };
-        true
-    };
-    handles.split(write).1
+    if P::WRITES {
+        let (mut found, pass, form) = (views.iter().zip(spots), &placer.pass, follow.form);
+        handles.for_each(|slot| {
+            let Some((object, spot @ 1..)) = found.next() else { return };
+            let Spot { anchor, offset } = Spot::from_word(*spot);
+            // SAFETY: the slot has room for the form.
+            unsafe { write_form::<P>(slot.out, form, [pass.address(anchor) + offset, object.len, 0]) };
+        });
+    }
+    handles.split_by_bits(spots.iter().rfold(0, |bits, spot| bits << 1 | u64::from(*spot == 0))).0
 }
 
-/// Places each small object that has only one handle as if a `Box` held it, so that it needs no entry in a table. Returns
-/// the other handles.
-unsafe fn sole_handles<'c, P: Pass>(
+/// Places the small objects that no other handle has led to, as if boxes held them. Returns the other handles. An object
+/// with only one handle needs no entry in a table.
+unsafe fn new_objects<'c, P: Pass>(
     placer: &mut Placer<P>,
     follow: &Follow,
     shared: &Shared,
     handles: Strip<'c>,
 ) -> Strip<'c> {
-    let plan = &placer.program.plans[follow.target];
-    if handles.is_empty() || !placer.program.trusts_counts || placer.cursors[plan.id].used >= placer.end_for(plan) {
+    let (plan, trusts_counts) = (&placer.program.plans[follow.target], placer.program.trusts_counts);
+    let is_single = matches!(follow.count, Count::One) && plan.stride <= COLUMN_BYTES / BATCH;
+    if handles.is_empty() || placer.is_full_for(plan) || !(is_single || matches!(follow.count, Count::Stored)) {
         return handles;
     }
-    // SAFETY: each is a valid handle, whose counts the program lets this thread read.
-    let is_sole = |(index, slot): (usize, Slot)| usize::from(unsafe { (shared.is_sole)(slot.host.raw()) }) << index;
-    // Other threads can change the counts before a replay.
-    let (bits, mut indices) = (placer.pass.keep(|| handles.enumerate().map(is_sole).sum()), 0..);
-    let (sole, others) = handles.split(|_| indices.next().is_some_and(|index| bits >> index & 1 != 0));
     // SAFETY: each is a valid handle, which keeps its object alive for as long as the value is borrowed.
+    let view = |handle: HostPtr| unsafe { (shared.view)(handle.raw()) };
+    let (Cursor { anchor, used, .. }, step) = (placer.cursors[plan.id], placer.step(plan));
+    // Other threads can change the counts before a replay.
+    let bits = placer.pass.keep(|pass| {
+        let mut next = Spot { anchor, offset: used.next_multiple_of(plan.align) };
+        handles.enumerate().fold(0, |bits, (index, slot)| {
+            // SAFETY: it is a valid handle, whose counts the program lets this thread read.
+            let is_new = (trusts_counts && unsafe { (shared.is_sole)(slot.host.raw()) })
+                || (is_single && pass.claim_object(follow.object_kind, view(slot.host).start.addr(), next));
+            next.offset += step * usize::from(is_new);
+            bits | usize::from(is_new) << index
+        })
+    });
+    let (new, others) = handles.split_by_bits(bits as u64);
+    // SAFETY: those are the elements behind each handle.
     unsafe {
-        let view = |handle: HostPtr| (shared.view)(handle.raw());
-        match follow.count {
-            _ if sole.is_empty() => handles,
-            Count::One if plan.stride <= COLUMN_BYTES / BATCH => {
-                boxes(placer, plan, sole, |handle| HostPtr::new(view(handle).start));
-                others
-            }
-            Count::Stored => {
-                let mut arrays = Batch::new();
-                let arrays = arrays
-                    .fill(sole.map(|slot| view(slot.host)).map(|Elements { start, len }| (HostPtr::new(start), len)));
-                if small_arrays(placer, follow, sole, arrays).is_empty() { others } else { handles }
-            }
-            _ => handles,
+        if new.is_empty() {
+            handles
+        } else if !is_single {
+            let mut arrays = Batch::new();
+            let arrays =
+                arrays.fill(new.map(|slot| view(slot.host)).map(|Elements { start, len }| (HostPtr::new(start), len)));
+            if small_arrays(placer, follow, new, arrays).is_empty() { others } else { handles }
+        } else {
+            boxes(placer, plan, new, |handle| HostPtr::new(view(handle).start));
+            others
         }
     }
 }

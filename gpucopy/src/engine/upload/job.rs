@@ -9,6 +9,7 @@ use crate::engine::schedule::WorkerPool;
 use crate::engine::walk::{AddressList, AddressMap, Fault, HostPtr, ObjectTables};
 use crate::engine::walk::{RangeSet, StableRoom};
 use crate::types::shape::{Elements, Foreign, ValidateFn};
+use crossbeam_utils::CachePadded;
 use std::any::Any;
 use std::sync::atomic::AtomicUsize;
 
@@ -59,7 +60,8 @@ pub(super) struct Job<'a> {
     pub slabs: &'a Slabs,
     /// The cells whose guards the walk that found the slabs still holds.
     pub guarded: &'a Insides,
-    pub anchors: AtomicUsize,
+    /// On a cache line of its own, since all threads read the rest for every strip.
+    pub anchors: CachePadded<AtomicUsize>,
     pub objects: ObjectTables,
 }
 

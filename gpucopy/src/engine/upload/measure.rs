@@ -5,6 +5,7 @@ use super::holdings::{Holding, Holdings};
 use super::job::{Job, Options, Purpose, SideTables, Suspect, TargetRun};
 use super::order::{EqualKeys, list_entries, sort_entries};
 use super::pass::Pass;
+use super::placer::GROUP;
 use super::slabs::Slabs;
 use super::table::HostTable;
 use super::task::{Large, Measured, Part, Piece, Span, Task, padding_of};
@@ -173,6 +174,7 @@ impl Pass for Measure<'_> {
 
     fn add_to_group(&mut self, group: usize, block: &Block) {
         if let Part::Group(_, blocks) = &mut self.groups[group] {
+            blocks.reserve(if blocks.len() == 1 { GROUP - 1 } else { 0 });
             blocks.push(*block);
         }
     }
@@ -217,8 +219,9 @@ impl Pass for Measure<'_> {
         }
     }
 
-    fn keep(&mut self, find: impl FnOnce() -> usize) -> usize {
-        self.record(find())
+    fn keep(&mut self, find: impl FnOnce(&mut Self) -> usize) -> usize {
+        let number = find(self);
+        self.record(number)
     }
 
     #[inline(always)]
@@ -253,6 +256,12 @@ impl Pass for Measure<'_> {
         found.map(|_| 0)
     }
 
+    #[inline(always)]
+    fn claim_object(&mut self, kind: usize, address: usize, spot: Spot) -> bool {
+        self.objects.insert(kind, &[address, 0, 0]).is_none().then(|| self.placed_object(spot)).is_some()
+    }
+
+    #[inline(always)]
     fn placed_object(&mut self, spot: Spot) {
         self.objects.set(spot.to_word());
     }

@@ -53,7 +53,7 @@ pub(super) trait Pass {
     fn note_block(&mut self, block: &Block, spot: Spot, access: Access) {}
 
     /// The first walk finds a number and keeps it, and a replay gets the same one.
-    fn keep(&mut self, find: impl FnOnce() -> usize) -> usize;
+    fn keep(&mut self, find: impl FnOnce(&mut Self) -> usize) -> usize;
     fn slabs(&self) -> &Slabs;
     /// The first walk keeps the lengths of these arrays, and a replay sets them. Finding such a length takes a search
     /// or runs the user's code, so it is done only once.
@@ -71,6 +71,10 @@ pub(super) trait Pass {
     /// once, and call `placed_object`.
     fn find_object(&mut self, kind: usize, key: &ObjectKey) -> Option<usize>;
     fn placed_object(&mut self, spot: Spot) {}
+    /// Gives this spot to the object of an `Rc` or an `Arc`, unless it has been met before. Only the first walk can.
+    fn claim_object(&mut self, kind: usize, address: usize, spot: Spot) -> bool {
+        false
+    }
     /// The device address of an object if the value has a strong pointer to it, and otherwise 0.
     fn weak_object(&mut self, kind: usize, key: &ObjectKey) -> usize {
         0

@@ -16,7 +16,7 @@ pub(super) const FULL: usize = 512 << 10;
 /// The byte limit of a task whose purpose is to find work for other threads.
 pub(super) const SCOUT: usize = 8 << 10;
 /// The most blocks in a group. Threads can share groups, but not the blocks of one.
-const GROUP: usize = 16;
+pub(super) const GROUP: usize = 16;
 
 /// When a task is full.
 #[derive(Clone, Copy, Default)]
@@ -32,7 +32,7 @@ pub(super) struct Budget {
 pub(super) struct Cursor {
     pub anchor: Anchor,
     pub used: usize,
-    /// How many of the used bytes are in elements, and not between them.
+    /// How many of the used bytes are sure to be written.
     pub filled: usize,
     /// In a replay: the span's device address, the room for its bytes, and its length.
     pub address: usize,
@@ -132,10 +132,21 @@ impl<P: Pass> Placer<P> {
         }
     }
 
+    #[inline(always)]
+    pub fn is_full_for(&self, plan: &Plan) -> bool {
+        self.cursors[plan.id].used >= self.end_for(plan)
+    }
+
     /// The unused bytes after a block.
     #[inline(always)]
     pub fn gap(&self, plan: &Plan, is_indexed: bool) -> usize {
         self.guard.max(plan.gap(is_indexed))
+    }
+
+    /// The bytes from one single element of a plan to the next.
+    #[inline(always)]
+    pub fn step(&self, plan: &Plan) -> usize {
+        (plan.stride + self.gap(plan, false) + plan.align - 1) & !(plan.align - 1)
     }
 
     /// Takes back a cursor that a loop has advanced.
@@ -159,7 +170,7 @@ impl<P: Pass> Placer<P> {
             Spot::default()
         } else if block.bytes() >= LARGE {
             Spot { anchor: self.pass.defer_large(block), offset: 0 }
-        } else if self.cursors[plan.id].used >= self.end_for(plan) {
+        } else if self.is_full_for(plan) {
             self.defer(block)
         } else {
             let (spot, out) = self.allot(block);

@@ -160,7 +160,7 @@ impl<const WRITES: bool> Pass for Replay<'_, WRITES> {
         self.next()
     }
 
-    fn keep(&mut self, _: impl FnOnce() -> usize) -> usize {
+    fn keep(&mut self, _: impl FnOnce(&mut Self) -> usize) -> usize {
         self.next()
     }
 

@@ -16,6 +16,7 @@ use crate::engine::plan::{Choice, Number, NumberEnum, Op, Plan, Spare, Step};
 use crate::engine::schedule::Walked;
 use crate::engine::walk::{At, BATCH, Batch, HostPtr, NO_INDEX, Next, Room};
 use crate::engine::walk::{copy_bytes, copy_each, field_offsets, prefetch, prefetch_ahead};
+use crate::types::shape::Scalar;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
@@ -273,17 +274,18 @@ unsafe fn variants<P: Pass>(placer: &mut Placer<P>, choice: &'static Choice, enu
 /// Takes enums that this table copies.
 #[inline(never)]
 unsafe fn write_numbers(choice: &Choice, table: &NumberEnum, enums: Strip) {
-    let (variant_of, arms, tag_size) =
-        (choice.access.variant, &choice.arms[..], choice.tag.map_or(0, |tag| tag.size()));
-    let (mut batch, mut spare) = (Batch::new(), Spare::NEW);
+    let (variant_of, arms, mut spare) = (choice.access.variant, &choice.arms[..], Spare::NEW);
     // SAFETY: each is a valid enum of this type.
-    let enums =
-        batch.fill(enums.map(move |Slot { host, out }| (unsafe { variant_of(host.raw()) }, [host.raw(), out.raw()])));
-    let tags = enums.iter().map(move |&(variant, [_, out])| ((&raw const arms[variant].discriminant).cast(), out));
+    let tag_of = move |slot: Slot| (&raw const arms[unsafe { variant_of(slot.host.raw()) }].discriminant).cast();
     // SAFETY: the tag is first in each one's room, and is the low bytes of its discriminant.
-    unsafe { copy_each(tags, tag_size) };
+    unsafe { copy_each(enums.map(move |slot| (tag_of(slot), slot.out.raw())), choice.tag.map_or(0, Scalar::size)) };
     for run in &table.runs {
-        // SAFETY: the run is plain bytes of the enum's own variant, with room for them, or else it is spare on both sides.
-        unsafe { copy_each(run.in_each(enums, &mut spare).map(|[host, out]| (host.cast_const(), out)), run.len) };
+        let places = run.places(&mut spare);
+        // SAFETY: the tags have been written. The run is plain bytes of the enum's own variant, with room for them, or
+        // else it is spare on both sides.
+        unsafe {
+            let places = enums.map(move |Slot { host, out }| places(out.read(), [host.raw(), out.raw()]));
+            copy_each(places.map(|[host, out]| (host.cast_const(), out)), run.len);
+        }
     }
 }

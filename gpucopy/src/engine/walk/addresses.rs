@@ -6,7 +6,7 @@
 
 use super::array::zeroed_atomics_on;
 use super::bytes::prefetch;
-use super::strip::Batch;
+use super::strip::{Batch, Mapped};
 use crate::engine::schedule::WorkerPool;
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
@@ -195,7 +195,9 @@ impl AddressMap {
             let claim = || key.compare_exchange(0, word.key, Relaxed, Relaxed).err().is_none_or(|its| its == word.key);
             key.load(Relaxed) == word.key || claim()
         };
-        self.probe(word.key).find(takes).into_iter().for_each(|[_, bits, _]| _ = bits.fetch_or(word.bits, Relaxed));
+        // Many links lead to one target, and a write would take the slot from the other threads' caches.
+        let slot = self.probe(word.key).find(takes).filter(|[_, bits, _]| word.bits & !bits.load(Relaxed) != 0);
+        slot.into_iter().for_each(|[_, bits, _]| _ = bits.fetch_or(word.bits, Relaxed));
     }
 
     /// The bits of a word, and the index of its first value. A hashed table always has an empty slot, so the search ends.
@@ -236,7 +238,8 @@ impl AddressMap {
             return &[];
         }
         let mut last = LastWord::default();
-        values.fill(addresses.map(
+        values.fill(Mapped(
+            addresses,
             #[inline(always)]
             move |address| {
                 let value = if address == 0 { None } else { self.get_next(&mut last, address) };

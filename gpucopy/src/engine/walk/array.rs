@@ -65,7 +65,10 @@ fn allocate_layout(layout: Layout) -> HostPtr {
 /// Room for `capacity` values, as a `Vec` or a `Box` would allocate it.
 #[inline]
 pub(crate) fn allocate(shape: &Shape, capacity: usize) -> HostPtr {
-    allocate_layout(layout(shape.size, shape.align, capacity))
+    let layout = layout(shape.size, shape.align, capacity);
+    let start = allocate_layout(layout);
+    advise_huge_pages(start.raw(), layout.size());
+    start
 }
 
 /// Frees an allocation, and drops nothing.
@@ -83,6 +86,7 @@ pub(crate) unsafe fn free(shape: &Shape, start: HostPtr, capacity: usize) {
 }
 
 /// Asks for large pages behind new memory. A first write to each small one costs more than all the work on it.
+#[inline]
 pub(crate) fn advise_huge_pages(start: *mut u8, len: usize) {
     const HUGE: usize = 2 << 20;
     if len >= 2 * HUGE {

@@ -1,12 +1,13 @@
 //! Copies and prefetches. Nothing here needs alignment.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 use std::ptr::copy_nonoverlapping;
 
 /// Hints that a walk will soon read the first `len` bytes at `start`, or as many of them as are worth it.
 #[inline(always)]
 pub(crate) fn prefetch(start: *const u8, len: usize) {
-    let mut offset = 0;
+    let (mut offset, len) = (0, len.min(512));
     loop {
         #[cfg(target_arch = "x86_64")]
         // SAFETY: a prefetch reads nothing, and takes any address.
@@ -15,7 +16,7 @@ pub(crate) fn prefetch(start: *const u8, len: usize) {
             _mm_prefetch::<_MM_HINT_T1>(start.wrapping_add(offset).cast());
         }
         offset += 64;
-        if offset >= len.min(512) {
+        if offset >= len {
             return;
         }
     }
@@ -27,32 +28,33 @@ pub(crate) fn prefetch_ahead(at: *const u8) {
     prefetch(at.wrapping_add(4096), 1);
 }
 
-/// Hints that a walk will come to a node. Those that were allocated in order lie close to their parents, and for
-/// them it is the nodes further on that are worth a hint.
+/// Hints that a walk will come to a node of this size. Those that were allocated in order lie soon after their parents,
+/// and for them it is the memory further on that is worth a hint. It has what the nodes own between them.
 #[inline(always)]
-pub(crate) fn prefetch_node(node: *const u8, parent: *const u8) {
-    prefetch(node.wrapping_add(if node.addr().wrapping_sub(parent.addr()) <= 256 { 4096 } else { 0 }), 1);
+pub(crate) fn prefetch_node(node: *const u8, parent: *const u8, size: usize) {
+    let is_in_order = node.addr().wrapping_sub(parent.addr()) <= 32 << 10;
+    prefetch(node.wrapping_add(select_unpredictable(is_in_order, 4096, 0)), 2 * size);
 }
 
 /// Hints that writes are heading past `at`.
 #[inline(always)]
 pub(crate) fn prefetch_for_writing(at: *mut u8) {
-    prefetch_to_change(at.wrapping_add(1024));
+    prefetch_to_change::<1024>(at);
 }
 
 /// Hints that the counts of a shared object will soon change. They lie just before its elements, which are at `start`.
 #[inline(always)]
 pub(crate) fn prefetch_header(start: *const u8) {
-    prefetch_to_change(start.wrapping_sub(16));
+    prefetch_to_change::<-16>(start);
 }
 
-/// Hints that the byte at `at` will soon be written.
+/// Hints that the byte at this offset from `at` will soon be written.
 #[inline(always)]
-pub(super) fn prefetch_to_change(at: *const u8) {
+fn prefetch_to_change<const OFFSET: isize>(at: *const u8) {
     #[cfg(all(target_arch = "x86_64", not(miri)))]
     // SAFETY: a prefetch writes nothing, and takes any address. A processor that lacks this one skips it.
     unsafe {
-        std::arch::asm!("prefetchw [{}]", in(reg) at, options(nostack, preserves_flags, readonly));
+        std::arch::asm!("prefetchw [{} + {}]", in(reg) at, const OFFSET, options(nostack, preserves_flags, readonly));
     }
     let _ = at;
 }
@@ -153,7 +155,18 @@ pub(crate) unsafe fn copy_bytes(from: *const u8, to: *mut u8, len: usize) {
     }
 }
 
-/// The same for lengths that differ from one call to the next, as those of words do. It takes fewer branches.
+/// Writes `len` zeros, and perhaps more within `room`. That takes no branch on a short length.
+///
+/// # Safety
+///
+/// `room` bytes must be writable, and `len` no more than that.
+#[inline(always)]
+pub(crate) unsafe fn zero_gap(to: *mut u8, len: usize, room: usize) {
+    // SAFETY: neither writes more than `room` bytes.
+    unsafe { if len <= 16 && room >= 16 { to.write_bytes(0, 16) } else { to.write_bytes(0, len) } }
+}
+
+/// What [`copy_bytes`] does, for lengths that differ from one call to the next, as those of words do. It takes fewer branches.
 ///
 /// # Safety
 ///

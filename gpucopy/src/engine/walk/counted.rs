@@ -2,7 +2,7 @@
 
 use super::bytes::{prefetch, prefetch_ahead};
 use super::pointer::HostPtr;
-use super::strip::Batch;
+use super::strip::{Batch, Mapped};
 use crate::engine::plan::{Count, Follow, Formula, Side, terminated_len};
 use crate::types::shape::Scalar;
 
@@ -24,7 +24,7 @@ pub(crate) unsafe fn counted_arrays<'b, P: Copy>(
     macro_rules! each {
         (|$pointer:ident| $len:expr) => {
             // SAFETY: the pointer is one address, and each arm below reads its length as the type that it has.
-            batch.fill(pointers.map(|$pointer| unsafe { ($pointer.cast::<P>().read_unaligned(), $len) }))
+            batch.fill(Mapped(pointers, |$pointer: *const u8| unsafe { ($pointer.cast::<P>().read_unaligned(), $len) }))
         };
     }
     match formula.whole_operand(side) {
@@ -55,7 +55,7 @@ pub(crate) unsafe fn raw_arrays<'b>(
     unsafe {
         match follow.count {
             Count::Formula(ref formula) => {
-                counted_arrays(formula, Side::Host, pointers.map(|one| one.raw().cast_const()), batch)
+                counted_arrays(formula, Side::Host, Mapped(pointers, |one: HostPtr| one.raw().cast_const()), batch)
             }
             Count::Function(function, offset) => {
                 batch.fill(pointers.map(|one| (one.read(), function(one.raw().sub(offset), 0))))

@@ -3,7 +3,7 @@
 //! A type with no `Drop` of its own is taken apart. A recursive type that has one first loses the
 //! children that can be detached, and is then dropped as usual.
 
-use super::arenas::group_by_arena;
+use super::arenas::{LastHandles, common_allocation, group_by_arena};
 use super::array::{RawArray, Room, free};
 use super::pointer::HostPtr;
 use super::raw::{OwnedArray, owned_arrays};
@@ -31,11 +31,15 @@ pub(super) unsafe fn dispose(mut values: Vec<RawArray>, pool: Option<&WorkerPool
             disposer.array(array);
         }
     }
-    let shared = std::mem::take(&mut disposer.set_aside);
-    disposer.queue(shared);
-    // Only the user's code can fail, and none is left.
-    let _ = share(&mut disposer, pool);
-    if let Some(pool) = pool {
+    if let Some(pool) = pool.filter(|_| !disposer.set_aside.is_empty()) {
+        let mut shared = std::mem::take(&mut disposer.set_aside);
+        for last_handles in [Some(LastHandles::default()).filter(|_| pool.threads() > 1), None] {
+            disposer.last_handles = last_handles;
+            disposer.queue(shared);
+            // Only the user's code can fail, and none is left.
+            let _ = share(&mut disposer, Some(pool));
+            shared = disposer.last_handles.take().unwrap_or_default().into_arrays();
+        }
         // SAFETY: by the invariant each group owns its values, and any thread may drop them.
         pool.for_each(std::mem::take(&mut disposer.groups).into_iter(), |group| unsafe { dispose(group, None) });
     }
@@ -53,6 +57,8 @@ struct Disposer<'a> {
     set_aside: Vec<RawArray>,
     /// Arrays that one thread should drop together, after the work list.
     groups: Vec<Vec<RawArray>>,
+    /// While it is `Some`, shared objects are left for a second round.
+    last_handles: Option<LastHandles>,
     pool: Option<&'a WorkerPool>,
     /// Whether the current array is a trial's, and whether to look in its values for arrays that threads can share.
     is_trial: bool,
@@ -66,8 +72,16 @@ impl Disposer<'_> {
         (self.is_trial, self.looks_inside) = (array.is_trial, self.pool.is_some() && array.len < BATCH);
         let facts = DropFacts::of(array.shape);
         if let (Some(drop), false) = (array.shape.drop, facts.stays_on_caller || self.takes_apart(array.shape, facts)) {
-            // SAFETY: by the invariant the values are valid and owned. Their drop runs none of the user's code.
-            (0..array.len).for_each(|index| unsafe { drop(array.at(index).raw()) });
+            // SAFETY: by the invariant the values are valid and owned. Their drop runs none of the user's code, and changes
+            // no count of an `Rc`.
+            unsafe {
+                match (array.shape.kind, &mut self.last_handles) {
+                    (Kind::Pointer(Pointer { owner: Owner::Shared(shared), .. }), Some(last)) if array.len >= BATCH => {
+                        last.sift(array, &shared, drop)
+                    }
+                    _ => (0..array.len).for_each(|index| drop(array.at(index).raw())),
+                }
+            }
         } else if array.shape.drop.is_some() || facts.owns_raw {
             // SAFETY: by the invariant the values are valid and owned, and each is visited once.
             (0..array.len).for_each(|index| unsafe { self.value(array.shape, facts, array.at(index), array.row) });
@@ -77,11 +91,15 @@ impl Disposer<'_> {
     }
 
     /// Takes arrays that any thread may drop.
-    fn queue(&mut self, mut arrays: Vec<RawArray>) {
+    fn queue(&mut self, arrays: Vec<RawArray>) {
         // SAFETY: by the invariant their values are valid.
-        match self.pool.and_then(|pool| unsafe { group_by_arena(&arrays, pool) }) {
-            Some(groups) => self.groups.extend(groups),
-            None => self.work.append(&mut arrays),
+        let describe = |array: &RawArray| (unsafe { common_allocation(array) }, array.len);
+        match self.pool.filter(|_| arrays.len() > 1) {
+            Some(pool) => match group_by_arena(arrays, describe, pool) {
+                Ok(groups) => self.groups.extend(groups),
+                Err(arrays) => self.work.extend(arrays),
+            },
+            None => self.work.extend(arrays),
         }
     }
 
@@ -244,7 +262,8 @@ impl Worker for Disposer<'_> {
     }
 
     fn fork(&self) -> Self {
-        Disposer { pool: self.pool, ..Disposer::default() }
+        let last_handles = self.last_handles.as_ref().map(|_| LastHandles::default());
+        Disposer { pool: self.pool, last_handles, ..Disposer::default() }
     }
 
     fn begin(&mut self, work: Self::Work) {
@@ -254,6 +273,7 @@ impl Worker for Disposer<'_> {
     fn absorb(&mut self, mut other: Self) {
         self.set_aside.append(&mut other.set_aside);
         self.groups.append(&mut other.groups);
+        self.last_handles.iter_mut().zip(other.last_handles).for_each(|(own, other)| own.absorb(other));
     }
 
     fn step(&mut self) -> Walked {

@@ -17,10 +17,11 @@ mod strip;
 mod work;
 
 pub(crate) use addresses::{AddressList, AddressMap, LastWord};
+pub(crate) use arenas::group_by_arena;
 pub(crate) use array::{Room, StableRoom, advise_huge_pages, allocate, free, zeroed_atomics, zeroed_atomics_on};
 pub(crate) use bytes::{
     copy_bytes, copy_each, copy_row, copy_spaced, prefetch, prefetch_ahead, prefetch_for_writing, prefetch_header,
-    prefetch_node, tiles,
+    prefetch_node, tiles, zero_gap,
 };
 pub(crate) use counted::{UNUSUAL, counted_arrays, raw_arrays};
 pub(crate) use objects::{ObjectKey, ObjectTables, ObjectView};
@@ -28,5 +29,5 @@ pub(crate) use owned::{Garbage, Owned};
 pub(crate) use paths::{At, Fault, NO_INDEX, PathTree, Place, Position, join_paths};
 pub(crate) use pointer::{DevicePtr, HostPtr};
 pub(crate) use ranges::{RangeSet, are_disjoint, union_of};
-pub(crate) use strip::{BATCH, Batch, Element, Strip, field_offsets};
+pub(crate) use strip::{BATCH, Batch, Element, Mapped, Strip, field_offsets};
 pub(crate) use work::{Next, Queue, WorkList, gather};

@@ -5,10 +5,11 @@
 
 use super::addresses::{SEED, first_slot};
 use super::array::{zeroed_atomics, zeroed_atomics_on};
-use super::bytes::{prefetch, prefetch_to_change};
-use super::strip::Batch;
+use super::bytes::prefetch;
+use super::strip::{Batch, Mapped};
 use crate::engine::plan::{ObjectKind, Program};
 use crate::engine::schedule::{Idle, WorkerPool};
+use crossbeam_utils::CachePadded;
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
@@ -20,16 +21,12 @@ pub(crate) type ObjectKey = [usize; 3];
 
 /// The first word of an empty slot in a table that has been outgrown.
 const CLOSED: usize = usize::MAX;
-/// How many slots a thread copies at a time.
-const PIECE: usize = 256;
-/// Pieces are taken in turn from this many parts of a table, so that threads do not wait for the same new page.
-const LANES: usize = 16;
+/// A table is copied in this many pieces. They are long, so that threads do not wait for the same new page.
+const PIECES: usize = 32;
 /// A kernel can choose addresses that crowd together in a table that keeps them in order. So a search that takes this
 /// many slots there has the table replaced by a hashed one.
 const MOST_PROBES: usize = 64;
 
-/// It has cache lines of its own, since all threads read it for every object.
-#[repr(align(128))]
 pub(crate) struct Table {
     /// Each slot has `key_words` words of a key, and then a value. The first word is claimed first, and the
     /// value, which is never 0, is stored last.
@@ -41,13 +38,12 @@ pub(crate) struct Table {
     in_order: Range<usize>,
     /// How many slots there are for each of those bytes, times 2^32.
     scale: usize,
-    /// On a cache line of its own, since inserting writes it.
-    progress: Progress,
+    /// On a cache line of its own, since inserting writes it and every search reads the rest.
+    progress: CachePadded<Progress>,
     next: OnceLock<Arc<Table>>,
 }
 
 #[derive(Default)]
-#[repr(align(128))]
 struct Progress {
     /// About how many entries there are.
     len: AtomicUsize,
@@ -66,7 +62,7 @@ enum Probe<'a> {
 impl Table {
     /// The words must be zeros, for a whole number of slots. `len` entries are about to be copied to it.
     fn new(key_words: usize, words: Box<[AtomicUsize]>, len: usize, in_order: Range<usize>) -> Arc<Self> {
-        let (slots, progress) = (words.len() / (key_words + 1), Progress { len: len.into(), ..<_>::default() });
+        let (slots, progress) = (words.len() / (key_words + 1), Progress { len: len.into(), ..<_>::default() }.into());
         let scale = (((slots as u128) << 32) / in_order.len().max(1) as u128) as usize;
         Arc::new(Table { words, key_words, slots, seed: *SEED, in_order, scale, progress, next: OnceLock::new() })
     }
@@ -120,12 +116,12 @@ impl Table {
     ) -> &'b [Option<&'t AtomicUsize>] {
         let (slots, mut homes) = (self.words.as_chunks().0, Batch::new());
         // Every slot is asked for before any is read, so that their cache misses overlap.
-        let homes = homes.fill(addresses.map(|address| {
+        let homes = homes.fill(Mapped(addresses, |address| {
             let home = self.home_of_word(address);
             prefetch(slots.as_ptr().wrapping_add(home).cast(), 1);
             (address, home)
         }));
-        found.fill(homes.iter().map(|&(address, mut index)| {
+        found.fill(Mapped(homes.iter(), |&(address, mut index): &(usize, usize)| {
             while let Some([key, value]) = slots.get(index) {
                 match key.load(Relaxed) {
                     0 | CLOSED => return None,
@@ -153,38 +149,39 @@ impl Table {
     #[cold]
     fn grow(&self) -> Arc<Table> {
         // The two tables together take at most 60 bytes for each entry of one word.
-        let slots = if self.slots < 1 << 13 {
-            self.slots * 4
-        } else if self.slots < 1 << 16 {
-            self.slots * 2
-        } else {
-            self.slots / 2 * 3
+        let slots = match self.slots {
+            ..0x2000 => self.slots * 4,
+            0x2000..0x10000 => self.slots * 2,
+            _ => self.slots / 2 * 3,
         };
         let (width, len) = (self.key_words + 1, self.progress.len.load(Relaxed));
         let next = self.next.get_or_init(|| Table::new(self.key_words, zeroed_atomics(slots * width), len, 0..0));
-        let in_lane = self.slots.div_ceil(PIECE * LANES);
-        while let turn = self.progress.started.fetch_add(1, Relaxed)
-            && turn < in_lane * LANES
-        {
-            let piece = self.words.chunks(PIECE * width).nth(turn % LANES * in_lane + turn / LANES).unwrap_or_default();
-            // The homes are asked for first, so that their cache misses overlap.
-            for key in piece.iter().step_by(2).map(|word| word.load(Relaxed)).filter(|_| self.key_words == 1) {
-                prefetch_to_change(next.words.as_ptr().wrapping_add(2 * next.home_of_word(key)).cast());
-            }
+        let pieces = self.words.chunks(self.slots.div_ceil(PIECES).max(256) * width);
+        while let Some(piece) = pieces.clone().nth(self.progress.started.fetch_add(1, Relaxed)) {
             for slot in piece.chunks(width) {
                 if slot[0].load(Relaxed) != 0 || slot[0].compare_exchange(0, CLOSED, Relaxed, Relaxed).is_err() {
-                    let (key, value) = Self::entry(slot);
-                    let Probe::Vacant(index) = next.probe(&key, true) else { unreachable!("each key is copied once") };
-                    next.words[index].store(value, Release);
+                    next.add_copy(Self::entry(slot));
                 }
             }
             self.progress.copied.fetch_add(1, AcqRel);
         }
         let mut idle = Idle::default();
-        while self.progress.copied.load(Acquire) < in_lane * LANES {
+        while self.progress.copied.load(Acquire) < pieces.len() {
             idle.pause();
         }
         next.clone()
+    }
+
+    /// Adds an entry of the table before. It writes without reading first: a new page that is read first must be mapped
+    /// twice, and the second time interrupts every thread.
+    #[inline(always)]
+    fn add_copy(&self, (key, value): (ObjectKey, usize)) {
+        let (home, width) = (self.home(&key), self.key_words + 1);
+        let slots = (home..self.slots).chain(0..home).map(|index| &self.words[index * width..][..width]);
+        let slot = { slots }.find(|slot| slot[0].compare_exchange(0, key[0], Relaxed, Relaxed).is_ok());
+        let slot = slot.expect("it has more slots than the table before");
+        (1..self.key_words).for_each(|word| slot[word].store(key[word], Relaxed));
+        slot[self.key_words].store(value, Release);
     }
 }
 
@@ -205,8 +202,8 @@ fn wait_for(value: &AtomicUsize) -> usize {
 pub(crate) struct ObjectTables(Vec<Mutex<Arc<Table>>>);
 
 impl ObjectTables {
-    pub fn new(program: &Program, pool: &WorkerPool) -> Self {
-        Self::for_zones(program, pool, |_| None)
+    pub fn new(program: &Program) -> Self {
+        Self::for_zones(program, &WorkerPool::default(), |_| None)
     }
 
     /// `zone_of` may give the addresses where most objects of a kind lie, evenly spread, and how many fit there. The

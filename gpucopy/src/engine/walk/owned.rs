@@ -4,6 +4,7 @@ use super::array::RawArray;
 use super::bytes::copy_each;
 use super::dispose::dispose;
 use super::pointer::HostPtr;
+use super::strip::Mapped;
 use crate::engine::schedule::WorkerPool;
 use crate::types::shape::{RawVec, Shape};
 use std::mem::ManuallyDrop;
@@ -119,7 +120,7 @@ impl Garbage {
     pub unsafe fn take_each(&mut self, shape: &'static Shape, values: impl Iterator<Item = HostPtr>, count: usize) {
         let array = self.array_for(shape, count, 0);
         let mut next = array.at(array.len);
-        let moves = values.map(move |value| {
+        let moves = Mapped(values, move |value: HostPtr| {
             next = next.add(shape.size);
             (value.raw().cast_const(), next.raw().wrapping_sub(shape.size))
         });

@@ -4,7 +4,7 @@
 //! ones are bits in pages that are made on demand. The sets are compared when the walk has ended.
 
 use super::pointer::HostPtr;
-use crate::engine::schedule::{WorkerPool, sort_by_key};
+use crate::engine::schedule::WorkerPool;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -12,11 +12,13 @@ use std::ops::Range;
 /// A page has one bit for each of this many granules.
 const PAGE: usize = 4096;
 /// A set lists this many ranges before it makes a page, so that a value whose blocks lie in order needs none.
-const FEW: usize = 384;
+const FEW: usize = 48;
 /// How many pages are allocated at a time.
 const SHELF: usize = 32;
 /// How many pages it can find with no hashing.
 const RECENT: usize = 1024;
+/// Fewer ranges and pages than this are not worth another thread.
+const LEAST_SHARE: usize = 128;
 
 type Page = [u64; PAGE / 64];
 
@@ -44,12 +46,16 @@ impl RangeSet {
         let (first, last) = (range.start >> shift, (range.end - 1) >> shift);
         let (key, slot) = (((first / PAGE * PAGE) << shift) + shift as usize + 1, first / PAGE % RECENT);
         match self.recent.as_ref().map(|recent| recent[slot]) {
-            Some((its, page)) if its == key && first / 64 == last / 64 => {
+            Some((its, page)) if its == key && last - first < 64 && first / PAGE == last / PAGE => {
                 // SAFETY: by the invariant that is a page of this set, which is borrowed mutably.
-                let word = unsafe { &mut (*page.raw().cast::<Page>())[first % PAGE / 64] };
-                let bits = (2u64 << (last % 64)).wrapping_sub(1 << (first % 64));
-                self.overlaps_itself |= *word & bits != 0;
-                *word |= bits;
+                let page = unsafe { &mut *page.raw().cast::<Page>() };
+                // It takes no branch on whether the bits are in one word or in two.
+                let (bits, low) =
+                    ((u64::MAX >> (63 - (last - first))).rotate_left(first as u32), u64::MAX << (first % 64));
+                for (granule, bits) in [(first, bits & low), (last, bits & !low)] {
+                    self.overlaps_itself |= page[granule % PAGE / 64] & bits != 0;
+                    page[granule % PAGE / 64] |= bits;
+                }
             }
             _ => self.add_slowly(range, (first, last), key),
         }
@@ -99,16 +105,57 @@ fn for_each_word(first: usize, last: usize, mut visit: impl FnMut(usize, u64)) {
 
 /// Whether no range overlaps another, but for those of two sets that both come with `true`: these may overlap
 /// one another, and themselves.
-pub(crate) fn are_disjoint<'a>(sets: impl Iterator<Item = (&'a RangeSet, bool)>, pool: &WorkerPool) -> bool {
-    let (mut listed, mut pages) = (<[SmallVec<[Range<usize>; 16]>; 2]>::default(), Vec::new());
-    for (set, may_overlap) in sets {
-        if set.overlaps_itself && !may_overlap {
-            return false;
-        }
-        listed[usize::from(may_overlap)].extend(set.listed.iter().cloned());
-        pages.extend(set.shelves.iter().flatten().map(|(key, page)| (*key, may_overlap, page)));
+pub(crate) fn are_disjoint<'a>(
+    sets: impl Iterator<Item = (&'a RangeSet, bool)> + Clone + Sync,
+    pool: &WorkerPool,
+) -> bool {
+    let are_disjoint_in = |slice| are_disjoint_in(sets.clone(), slice).then_some(()).ok_or(());
+    sets.clone().all(|(set, may_overlap)| may_overlap || !set.overlaps_itself)
+        && pool.try_each(slices(sets.clone().map(|(set, _)| set), pool).into_iter(), are_disjoint_in).is_ok()
+}
+
+/// Cuts all addresses into a slice for each thread, in which about as many ranges and pages start.
+fn slices<'a>(sets: impl Iterator<Item = &'a RangeSet> + Clone, pool: &WorkerPool) -> SmallVec<[Range<usize>; 1]> {
+    let count: usize = sets.clone().map(|set| set.listed.len() + set.indices.len()).sum();
+    if count <= LEAST_SHARE {
+        return SmallVec::from_buf([0..usize::MAX; 1]);
     }
-    listed.iter_mut().for_each(|ranges| sort_by_key(pool, ranges, |range| range.start as u64));
+    let threads = (count / LEAST_SHARE).min(pool.threads());
+    let (step, mut starts) = (count / threads / 16, Vec::new());
+    for set in sets {
+        starts.extend(set.listed.iter().step_by(step).map(|range| range.start));
+        starts.extend(set.shelves.iter().flatten().step_by(step).map(|(key, _)| *key));
+    }
+    starts.sort_unstable();
+    let bound = |index: usize| starts.get(index * starts.len() / threads).map_or(usize::MAX, |start| *start);
+    (0..threads).map(|index| if index == 0 { 0 } else { bound(index) }..bound(index + 1)).collect()
+}
+
+/// The pages whose keys are in a slice, each with what its set comes with. Those of one key are together.
+fn pages_in<'a, T: Copy>(
+    sets: impl Iterator<Item = (&'a RangeSet, T)>,
+    slice: &Range<usize>,
+) -> Vec<(PageKey, T, &'a Page)> {
+    let mut pages = Vec::new();
+    for (set, with) in sets {
+        let inside = set.indices.iter().filter(|(key, _)| slice.contains(key));
+        pages.extend(inside.map(|(key, index)| (*key, with, &set.shelves[index / SHELF][index % SHELF].1)));
+    }
+    pages.sort_unstable_by_key(|(key, ..)| *key);
+    pages
+}
+
+/// [`are_disjoint`] for the ranges that touch a slice, and the pages whose keys are in it.
+fn are_disjoint_in<'a>(sets: impl Iterator<Item = (&'a RangeSet, bool)> + Clone, slice: Range<usize>) -> bool {
+    let pages = pages_in(sets.clone(), &slice);
+    let bytes = pages.iter().map(|(key, ..)| bytes_of(*key).0);
+    let Range { start, end } = bytes.fold(slice, |all, page| all.start.min(page.start)..all.end.max(page.end));
+    let mut listed = <[SmallVec<[Range<usize>; 16]>; 2]>::default();
+    for (set, may_overlap) in sets {
+        let touching = set.listed.iter().filter(|range| range.end >= start && range.start < end);
+        listed[usize::from(may_overlap)].extend(touching.cloned());
+    }
+    listed.iter_mut().for_each(|ranges| ranges.sort_unstable_by_key(|range| range.start));
     let [strict, lenient] = &mut listed;
     lenient.dedup_by(|later, earlier| {
         let joins = later.start <= earlier.end;
@@ -117,56 +164,45 @@ pub(crate) fn are_disjoint<'a>(sets: impl Iterator<Item = (&'a RangeSet, bool)>,
         }
         joins
     });
-    if strict.windows(2).any(|pair| pair[1].start < pair[0].end)
-        || lenient.iter().any(|range| touching(strict, range).next().is_some())
-    {
-        return false;
-    }
+    strict.windows(2).all(|pair| pair[0].end <= pair[1].start)
+        && lenient.iter().all(|range| touching(strict, range).next().is_none())
+        && pages.chunk_by(|a, b| a.0 == b.0).all(|group| are_pages_disjoint(group, &listed))
+}
 
-    sort_by_key(pool, &mut pages, |(key, ..)| *key as u64);
-    let groups: Vec<_> = pages.chunk_by(|a, b| a.0 == b.0).collect();
-    let compare = |group: &&[(PageKey, bool, &Page)]| {
-        let (start, shift) = start_and_shift(group[0].0);
-        let (bytes, mut all, mut common) = (start..start + (PAGE << shift), [[0; PAGE / 64]; 2], 0);
-        for &(_, may_overlap, page) in *group {
-            for (sum, word) in all[usize::from(may_overlap)].iter_mut().zip(page) {
-                common |= if may_overlap { 0 } else { *sum & word };
-                *sum |= word;
-            }
+/// Compares the pages of one key with each other, and with sorted ranges: those that may overlap are the second list.
+fn are_pages_disjoint(group: &[(PageKey, bool, &Page)], listed: &[SmallVec<[Range<usize>; 16]>; 2]) -> bool {
+    let ((bytes, shift), mut all, mut common) = (bytes_of(group[0].0), [[0; PAGE / 64]; 2], 0);
+    for &(_, may_overlap, page) in group {
+        for (sum, word) in all[usize::from(may_overlap)].iter_mut().zip(page) {
+            common |= if may_overlap { 0 } else { *sum & word };
+            *sum |= word;
         }
-        common |= all[0].iter().zip(&all[1]).fold(0, |common, (strict, lenient)| common | (strict & lenient));
-        for (ranges, others) in [(&listed[0], &all[..]), (&listed[1], &all[..1])] {
-            for range in touching(ranges, &bytes) {
-                let (first, last) = (range.start.max(start) - start, range.end.min(bytes.end) - 1 - start);
-                for_each_word(first >> shift, last >> shift, |index, bits| {
-                    others.iter().for_each(|page| common |= page[index] & bits);
-                });
-            }
+    }
+    common |= all[0].iter().zip(&all[1]).fold(0, |common, (strict, lenient)| common | (strict & lenient));
+    for (ranges, others) in [(&listed[0], &all[..]), (&listed[1], &all[..1])] {
+        for range in touching(ranges, &bytes) {
+            let [first, last] = [range.start.max(bytes.start), range.end.min(bytes.end) - 1].map(|at| at - bytes.start);
+            for_each_word(first >> shift, last >> shift, |index, bits| {
+                others.iter().for_each(|page| common |= page[index] & bits);
+            });
         }
-        common == 0
-    };
-    pool.try_each(groups.chunks(32), |groups| groups.iter().all(compare).then_some(()).ok_or(())).is_ok()
+    }
+    common == 0
 }
 
 /// Ranges that cover what some sets do, in no order. They may overlap. The sets must have only whole granules, of one
 /// size. A range may be joined to one that ends at or after `padding` of its start.
 pub(crate) fn union_of<'a>(
-    sets: impl Iterator<Item = &'a RangeSet>,
+    sets: impl Iterator<Item = &'a RangeSet> + Clone + Sync,
     padding: impl Fn(usize) -> usize + Sync,
     pool: &WorkerPool,
 ) -> Vec<Range<usize>> {
-    let (mut ranges, mut pages) = (Vec::new(), Vec::new());
-    for set in sets {
-        ranges.extend(set.listed.iter().cloned());
-        pages.extend(set.shelves.iter().flatten().map(|(key, page)| (*key, page)));
-    }
-    sort_by_key(pool, &mut pages, |(key, _)| *key as u64);
-    let groups: Vec<_> = pages.chunk_by(|a, b| a.0 == b.0).collect();
-    let mut found = vec![Vec::<Range<usize>>::new(); groups.len().div_ceil(32)];
-    pool.for_each(groups.chunks(32).zip(&mut found), |(groups, found)| {
-        for group in groups {
-            let ((start, shift), mut all): (_, Page) = (start_and_shift(group[0].0), [0; PAGE / 64]);
-            group.iter().for_each(|(_, page)| all.iter_mut().zip(*page).for_each(|(sum, word)| *sum |= word));
+    let slices = slices(sets.clone(), pool);
+    let mut found = vec![Vec::<Range<usize>>::new(); slices.len()];
+    pool.for_each(slices.iter().zip(&mut found), |(slice, found)| {
+        for group in pages_in(sets.clone().map(|set| (set, ())), slice).chunk_by(|a, b| a.0 == b.0) {
+            let ((Range { start, .. }, shift), mut all): (_, Page) = (bytes_of(group[0].0), [0; PAGE / 64]);
+            group.iter().for_each(|(.., page)| all.iter_mut().zip(*page).for_each(|(sum, word)| *sum |= word));
             for (first, mut word) in (0..).step_by(64).zip(all) {
                 while word != 0 {
                     let low = word.trailing_zeros() as usize;
@@ -182,13 +218,13 @@ pub(crate) fn union_of<'a>(
             }
         }
     });
-    ranges.extend(found.into_iter().flatten());
-    ranges
+    sets.flat_map(|set| set.listed.iter().cloned()).chain(found.into_iter().flatten()).collect()
 }
 
-/// The address of a page's first granule, and the logarithm of a granule's size.
-fn start_and_shift(key: PageKey) -> (usize, usize) {
-    (key / PAGE * PAGE, key % PAGE - 1)
+/// The bytes of a page, and the logarithm of a granule's size.
+fn bytes_of(key: PageKey) -> (Range<usize>, usize) {
+    let (start, shift) = (key / PAGE * PAGE, key % PAGE - 1);
+    (start..start + (PAGE << shift), shift)
 }
 
 /// Those of some sorted, disjoint ranges that have a byte in `bytes`.

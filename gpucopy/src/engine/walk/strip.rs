@@ -51,7 +51,8 @@ impl<E: Copy> Batch<E> {
 
     #[inline(always)]
     pub fn fill(&mut self, elements: impl Iterator<Item = E>) -> &mut [E] {
-        self.select(elements.map(
+        self.select(Mapped(
+            elements,
             #[inline(always)]
             |element| (element, true),
         ))
@@ -63,15 +64,21 @@ impl<E: Copy> Batch<E> {
         self.len += 1;
     }
 
-    /// Makes `element` the last, at `index`.
-    ///
-    /// # Safety
-    ///
-    /// The batch must have the elements before it.
+    /// Replaces its elements with `first` and those that `next` makes, each from the one before, until it makes none. If the
+    /// batch is full first, it returns the one that did not fit.
     #[inline(always)]
-    pub unsafe fn set(&mut self, index: usize, element: E) {
-        self.elements[index].write(element);
-        self.len = index + 1;
+    pub fn fill_with_successors(&mut self, first: E, mut next: impl FnMut(E) -> Option<E>) -> Option<E> {
+        let mut element = first;
+        for (index, room) in self.elements.iter_mut().enumerate() {
+            room.write(element);
+            let Some(successor) = next(element) else {
+                self.len = index + 1;
+                return None;
+            };
+            element = successor;
+        }
+        self.len = BATCH;
+        Some(element)
     }
 
     /// Replaces its elements with the last of a list, as many as fit, last first.
@@ -139,6 +146,11 @@ impl<'a, E: Element> Strip<'a, E> {
         self
     }
 
+    #[inline(always)]
+    pub fn map<T, F: FnMut(E) -> T>(self, change: F) -> Mapped<Self, F> {
+        Mapped(self, change)
+    }
+
     /// If its parts are evenly spaced: the first, and the host and the device bytes from each to the next.
     #[inline(always)]
     pub fn as_array(mut self) -> Option<(E, [usize; 2])> {
@@ -201,6 +213,18 @@ impl<'a, E: Element> Strip<'a, E> {
             |mask, position, element| mask | u64::from(test(element)) << position,
         );
         (Strip { mask, ..self }, Strip { mask: self.mask & !mask, ..self })
+    }
+
+    /// The elements that have a bit set, where the first element has the lowest, and the others.
+    #[inline(always)]
+    pub fn split_by_bits(self, mut bits: u64) -> (Self, Self) {
+        if bits == 0 {
+            return (Strip { mask: 0, ..self }, self);
+        }
+        self.split(|_| {
+            bits = bits.rotate_right(1);
+            bits >> 63 != 0
+        })
     }
 
     /// Sorts the elements by variant, which `variant_of` gives as a number below `variants`.
@@ -274,6 +298,38 @@ impl<E: Element> Iterator for Strip<'_, E> {
             #[inline(always)]
             |(), _, element| visit(element),
         );
+    }
+}
+
+/// What `Iterator::map` gives, but with a `fold` that can be inlined. The standard one is compiled apart from its caller, so a loop that writes through
+/// a pointer must read all its state again after each element.
+#[derive(Clone)]
+pub(crate) struct Mapped<I, F>(pub I, pub F);
+
+impl<T, I: Iterator, F: FnMut(I::Item) -> T> Mapped<I, F> {
+    #[inline(always)]
+    pub fn map<U, G: FnMut(T) -> U>(self, change: G) -> Mapped<Self, G> {
+        Mapped(self, change)
+    }
+}
+
+impl<T, I: Iterator, F: FnMut(I::Item) -> T> Iterator for Mapped<I, F> {
+    type Item = T;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<T> {
+        self.0.next().map(&mut self.1)
+    }
+
+    // A build that does not optimise would only get deeper frames from it.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn fold<S, G: FnMut(S, T) -> S>(self, sum: S, mut add: G) -> S {
+        let Mapped(items, mut change) = self;
+        items.fold(
+            sum,
+            #[inline(always)]
+            move |sum, item| add(sum, change(item)),
+        )
     }
 }
 

@@ -113,32 +113,34 @@ pub(crate) fn gather<E: Copy>(
         batch: &mut Batch<E>,
         mut child: impl FnMut(E, [usize; 2]) -> Option<E>,
     ) {
-        let Some(mut node) = stack.pop() else { return };
+        let Some(node) = stack.pop() else { return };
         stack.reserve(BATCH * later.len() + 1);
         let bottom = stack.as_mut_ptr();
-        // SAFETY: the stack's nodes lie from `bottom` up to `top`. Each turn adds at most one for each of `later`, and
-        // the last turn one more, for which there is room. Each turn sets the batch's next element.
+        // SAFETY: the stack's nodes lie from `bottom` up to `top`. Each node of the batch adds at most one for each of
+        // `later`, and the node that does not fit is one more. There is room for all those.
         unsafe {
             let mut top = bottom.add(stack.len());
-            for index in 0..BATCH {
-                batch.set(index, node);
-                for offsets in later {
-                    if let Some(child) = child(node, *offsets) {
-                        top.write(child);
-                        top = top.add(1);
+            let left = batch.fill_with_successors(
+                node,
+                #[inline(always)]
+                |node| {
+                    for offsets in later {
+                        if let Some(child) = child(node, *offsets) {
+                            top.write(child);
+                            top = top.add(1);
+                        }
                     }
-                }
-                node = match child(node, first) {
-                    Some(child) => child,
-                    None if top == bottom => return stack.clear(),
-                    None => {
-                        top = top.sub(1);
-                        top.read()
+                    match child(node, first) {
+                        None if top != bottom => {
+                            top = top.sub(1);
+                            Some(top.read())
+                        }
+                        next => next,
                     }
-                };
-            }
-            top.write(node);
-            stack.set_len(top.offset_from_unsigned(bottom) + 1);
+                },
+            );
+            stack.set_len(top.offset_from_unsigned(bottom));
+            stack.extend(left);
         }
     }
     // The usual nodes get loops of their own, with no inner loop.

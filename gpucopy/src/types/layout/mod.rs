@@ -84,9 +84,14 @@ pub(crate) fn is_nullable(shape: &Shape) -> bool {
 /// Where an array of this many bytes starts, so that kernels can use wide loads.
 #[inline]
 pub(crate) fn array_align(bytes: usize, element_align: usize) -> usize {
+    select_unpredictable(bytes >= 1024, element_align.max(256), short_array_align(bytes, element_align))
+}
+
+/// The same for fewer than 1,024 bytes.
+#[inline]
+pub(crate) fn short_array_align(bytes: usize, element_align: usize) -> usize {
     // A branch would often be guessed wrong among short strings.
-    let short = select_unpredictable(bytes >= 16, element_align.max(16), element_align);
-    select_unpredictable(bytes >= 1024, element_align.max(256), short)
+    select_unpredictable(bytes >= 16, element_align.max(16), element_align)
 }
 
 /// The fields of a struct or a variant, placed.

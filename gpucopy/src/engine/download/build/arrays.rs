@@ -25,7 +25,7 @@ pub(super) unsafe fn block_of(
 }
 
 /// Fills the arrays that are small, in the plan's window, and of the length that their host memory has. Returns
-/// the other pointers. It does what [`Builder::fill`] would, one short loop at a time. For each pointer there is an
+/// the other pointers. It does what [`Builder::fill`] would. For each pointer there is an
 /// array on the device, and one on the host, which is null if it may not be written.
 #[inline(never)]
 pub(super) unsafe fn small_arrays<'c>(
@@ -40,40 +40,30 @@ pub(super) unsafe fn small_arrays<'c>(
         return pointers;
     }
     let most = if plan.plain { (LARGE - 1) / stride } else { BATCH - 1 };
-    let matches = |array: &(DevicePtr, usize), (start, len): &(HostPtr, usize)| (array.1 == *len) & !start.is_null();
-    let all_match = arrays.iter().zip(hosts).fold(true, |all, (array, host)| {
-        prefetch(host.0.raw(), 1);
-        all & matches(array, host)
-    });
-    let mut rest = Strip::new(&[], pointers.context);
-    if !(all_match && window.at_hand().holds_all(arrays, plan, most)) {
-        let mut sides = arrays.iter_mut().zip(hosts);
-        let is_left = |(array, host): (&mut (DevicePtr, usize), _)| {
-            let is_usual = matches(array, host) && window.at_hand().holds_all(&[*array], plan, most);
-            array.1 = if is_usual { array.1 } else { 0 };
-            !is_usual
-        };
-        rest = pointers.split(|_| sides.next().is_none_or(is_left)).0;
+    let (at_hand, is_plain, mut left, mut copied) = (window.at_hand(), plan.plain, 0, 0);
+    hosts.iter().for_each(|(host, _)| prefetch(host.raw(), 1));
+    for (index, ((address, len), &(host, room))) in arrays.iter_mut().zip(hosts).enumerate() {
+        let bytes = len.wrapping_mul(stride);
+        if *len != room || host.is_null() || room > most || !(at_hand.holds(*address, bytes, 1) | (bytes == 0)) {
+            (*len, left) = (0, left | 1 << index);
+        } else if is_plain {
+            let copy = window.bytes_at(*address).raw();
+            [copy, host.raw()].into_iter().for_each(prefetch_ahead);
+            // SAFETY: plain elements have the same bytes on both sides. Both sides have that many, at hand.
+            unsafe { copy_row(copy, host.raw(), bytes) };
+            copied += bytes;
+        }
     }
+    builder.frontier.effort += copied / 64;
     let pair = |(&(address, len), &(host, _))| {
         (Pair { bytes: window.bytes_at(address), address, host, object: DevicePtr::NULL }, len)
     };
-    let filled = arrays.iter().zip(hosts).map(pair);
-    if !plan.plain {
+    let filled = arrays.iter().zip(hosts).map(pair).filter(|(_, len)| *len > 0);
+    if !is_plain {
         // SAFETY: the elements were checked and are at hand, and their host memory is as old as the pointer to it.
-        unsafe { builder.frontier.push_arrays(plan, filled.filter(|(_, len)| *len > 0), pointers.context.is_old) };
-        return rest;
-    }
-    let mut copied = 0;
-    for (Pair { bytes, host, .. }, len) in filled.clone() {
-        [bytes.raw(), host.raw()].into_iter().for_each(prefetch_ahead);
-        // SAFETY: plain elements have the same bytes on both sides. Both sides have that many, at hand.
-        unsafe { copy_row(bytes.raw(), host.raw(), len * stride) };
-        copied += len;
-    }
-    builder.frontier.effort += copied * stride / 64;
-    if plan.has_marks && links.iter().any(|links| !links.is_empty()) {
+        unsafe { builder.frontier.push_arrays(plan, filled, pointers.context.is_old) };
+    } else if plan.has_marks && links.iter().any(|links| !links.is_empty()) {
         filled.for_each(|(first, len)| store_plain_targets(links, plan, first.address, len, Some(first.host)));
     }
-    rest
+    pointers.split_by_bits(left).0
 }

@@ -57,7 +57,7 @@ pub(super) unsafe fn gather_nodes<const IS_OLD: bool>(
     stack: &mut Vec<Pair>,
     batch: &mut Batch<Pair>,
 ) {
-    let (window, stride) = (builder.frontier.reader.window(plan), plan.stride);
+    let (window, stride, size) = (builder.frontier.reader.window(plan), plan.stride, plan.shape.size);
     // SAFETY: a node has a pointer at each child's offset, and on the host a `Box` or room for one.
     gather(
         plan,
@@ -79,7 +79,7 @@ pub(super) unsafe fn gather_nodes<const IS_OLD: bool>(
             };
             prefetch_ahead(bytes.raw());
             if IS_OLD {
-                prefetch_node(host.raw(), node.host.raw());
+                prefetch_node(host.raw(), node.host.raw(), size);
             }
             Some(Pair { bytes, address, host, object: DevicePtr::NULL })
         },

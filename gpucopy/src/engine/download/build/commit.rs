@@ -35,9 +35,8 @@ pub(super) unsafe fn commit(
     start: impl FnOnce(&mut Builder),
 ) -> Cleanup {
     let (memory, program) = (checked.request.memory, checked.request.origin.program);
-    let arrays =
-        if checked.request.has_aliases { ObjectTables::new(program, memory.pool) } else { ObjectTables::default() };
-    let job = Job { checked, prebuilt, arrays, sequence: 0.into() };
+    let arrays = if checked.request.has_aliases { ObjectTables::new(program) } else { ObjectTables::default() };
+    let job = Job { checked, prebuilt, arrays, sequence: <_>::default() };
     let mut builder = Builder::new(&job);
     // After the builder, so that it acts before anything that the builder holds is dropped.
     let guard = NoUnwinding;

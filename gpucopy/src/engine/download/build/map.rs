@@ -10,7 +10,7 @@ use crate::engine::download::table::DeviceTable;
 use crate::engine::plan::{DropFacts, Map, Program, TableHeader};
 use crate::engine::schedule::{Idle, WorkerPool};
 use crate::engine::upload::{Entry, sort_entries};
-use crate::engine::walk::{DevicePtr, Garbage, HostPtr, Owned};
+use crate::engine::walk::{DevicePtr, Garbage, HostPtr, Owned, group_by_arena};
 use crate::types::shape;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
@@ -20,8 +20,6 @@ const SHARE: usize = 4096;
 
 /// A map, and the entries that are to replace its own.
 struct UnfilledMap {
-    /// For a map that any thread may fill, the thread that built its entries. For any other, its number among the maps.
-    order: usize,
     map: HostPtr,
     access: &'static shape::Map,
     entries: Owned,
@@ -32,36 +30,50 @@ struct UnfilledMap {
 pub(super) struct UnfilledMaps {
     /// Those that any thread may fill, and that hold no other map.
     shared: Vec<UnfilledMap>,
-    /// A map comes before those inside its entries, once these are sorted by `order`.
-    in_order: Vec<UnfilledMap>,
+    /// The others, each with a number that is less than those of the maps inside its entries.
+    numbered: Vec<(usize, UnfilledMap)>,
 }
 
+// Each unsafe method takes a map that is valid, where it was built, and the caller's alone. So must the entries be.
 impl UnfilledMap {
-    /// Puts the entries in place of the map's own, which become garbage.
-    ///
-    /// # Safety
-    ///
-    /// The map must be valid, where it was built, and the caller's alone. So must the entries.
-    unsafe fn fill(&mut self, garbage: &mut Garbage) {
-        let UnfilledMap { map, access, is_trial, .. } = *self;
-        let entry = (access.entry)();
-        // SAFETY: the map is valid, and each result is the parts of a `Vec`.
+    /// The address of one of the map's own entries.
+    unsafe fn old_entry(&self) -> Option<usize> {
+        let mut found = None;
+        // SAFETY: the map is valid, and has the entries that are asked for.
+        unsafe {
+            let first = 0..(self.access.len)(self.map.raw()).min(1);
+            (self.access.entries)(self.map.raw(), first, &mut |key, _| found = Some(key.addr()));
+        }
+        found
+    }
+
+    /// Makes the map's own entries garbage.
+    unsafe fn empty(&mut self, garbage: &mut Garbage) {
+        let entry = (self.access.entry)();
+        // SAFETY: the map is valid, and the result is the parts of a `Vec`.
         unsafe {
             if entry.drop.is_none() && !DropFacts::of(entry).owns_raw {
-                (access.clear)(map.raw());
+                (self.access.clear)(self.map.raw());
             } else {
-                garbage.push(Owned::new(entry, (access.drain)(map.raw())));
+                garbage.push(Owned::new(entry, (self.access.drain)(self.map.raw())));
             }
-            let lost = (access.extend)(map.raw(), self.entries.take_parts());
-            garbage.push(Owned::new((access.value)(), lost).described(is_trial, 0));
         }
+    }
+
+    /// Inserts the entries. Values that lose their place to another of the same key become garbage.
+    unsafe fn fill(&mut self, garbage: &mut Garbage) {
+        // SAFETY: the map is valid, and the result is the parts of a `Vec`.
+        let lost = unsafe {
+            Owned::new((self.access.value)(), (self.access.extend)(self.map.raw(), self.entries.take_parts()))
+        };
+        garbage.push(lost.described(self.is_trial, 0));
     }
 }
 
 impl UnfilledMaps {
     pub fn absorb(&mut self, mut other: UnfilledMaps) {
         self.shared.append(&mut other.shared);
-        self.in_order.append(&mut other.in_order);
+        self.numbered.append(&mut other.numbered);
     }
 
     /// Fills them all, inner ones first. The user's code runs here, and may panic.
@@ -70,23 +82,42 @@ impl UnfilledMaps {
     ///
     /// The value must be whole, where it was built, and the caller's alone.
     pub unsafe fn fill(mut self, garbage: &mut Garbage, pool: &WorkerPool) {
-        let entries: usize = self.shared.iter().map(|map| map.entries.len() + 1).sum();
-        if let Some(most) = (self.shared.len() * SHARE).checked_div(entries) {
-            let (chunks, all) = (self.shared.chunks_mut(most.max(1)), Mutex::new(&mut *garbage));
-            pool.for_each_own_first(chunks.map(|maps| (maps[0].order, maps)), |maps| {
-                let mut garbage = Garbage::default();
-                // SAFETY: each map is in one chunk, and filling one moves no other. That runs only the standard
-                // library's code, and whatever the entries hold is only moved.
-                maps.iter_mut().for_each(|map| unsafe { map.fill(&mut garbage) });
-                Idle::lock(&all).absorb(garbage);
-            });
+        // SAFETY: changing a shared map moves no other. It runs only the standard library's code, and whatever the entries
+        // hold is only moved.
+        unsafe {
+            self.for_each_shared(|map| map.old_entry(), |map, garbage| map.empty(garbage), garbage, pool);
+            self.for_each_shared(|map| Some(map.entries.at(0).addr()), |map, garbage| map.fill(garbage), garbage, pool);
         }
-        self.in_order.sort_unstable_by_key(|map| map.order);
-        while let Some(mut map) = self.in_order.pop() {
+        self.numbered.sort_unstable_by_key(|(number, _)| *number);
+        while let Some((_, mut map)) = self.numbered.pop() {
             // SAFETY: it has not moved, since a map that holds it is filled later, and no value that could reach it
             // has been dropped.
-            unsafe { map.fill(garbage) };
+            unsafe {
+                map.empty(garbage);
+                map.fill(garbage);
+            }
         }
+    }
+
+    /// Runs `change` on any thread. `freed_by` gives an address in the memory that it frees.
+    fn for_each_shared(
+        &mut self,
+        freed_by: impl Fn(&UnfilledMap) -> Option<usize>,
+        change: impl Fn(&mut UnfilledMap, &mut Garbage) + Sync,
+        garbage: &mut Garbage,
+        pool: &WorkerPool,
+    ) {
+        let entries: usize = self.shared.iter().map(|map| map.entries.len() + 1).sum();
+        let Some(most) = (self.shared.len() * SHARE).checked_div(entries) else { return };
+        let chunks = self.shared.chunks_mut(most.max(1)).collect();
+        let groups = group_by_arena(chunks, |maps| (freed_by(&maps[0]), maps.len()), pool);
+        let groups = groups.unwrap_or_else(|chunks| chunks.into_iter().map(|maps| vec![maps]).collect());
+        let all = Mutex::new(garbage);
+        pool.for_each(groups.into_iter(), |group| {
+            let mut garbage = Garbage::default();
+            group.into_iter().flatten().for_each(|map| change(map, &mut garbage));
+            Idle::lock(&all).absorb(garbage);
+        });
     }
 }
 
@@ -105,7 +136,7 @@ pub(super) unsafe fn build_entries(builder: &mut Builder, map: &'static Map, val
     let mut entries = Owned::with_capacity(plan.shape, len).described(is_trial, 0);
     // Entries that lead to a map are paired, so these lead to none.
     let is_shared = map.is_standard && !plan.reach.paired;
-    let order = if is_shared { request.memory.pool.thread_index() } else { builder.job.sequence.fetch_add(1, Relaxed) };
+    let number = (!is_shared).then(|| builder.job.sequence.fetch_add(1, Relaxed));
     let mut host = entries.at(0);
     for array in &mut arrays {
         (array.host, host) = (host, host.add(array.len * plan.shape.size));
@@ -121,8 +152,11 @@ pub(super) unsafe fn build_entries(builder: &mut Builder, map: &'static Map, val
         }
     }
     if is_old || len > 0 {
-        let unfilled = UnfilledMap { order, map: value.host, access: map.access, entries, is_trial };
-        if is_shared { &mut builder.tables.maps.shared } else { &mut builder.tables.maps.in_order }.push(unfilled);
+        let unfilled = UnfilledMap { map: value.host, access: map.access, entries, is_trial };
+        match number {
+            Some(number) => builder.tables.maps.numbered.push((number, unfilled)),
+            None => builder.tables.maps.shared.push(unfilled),
+        }
     }
 }
 

@@ -222,19 +222,18 @@ impl<'a> Pass<'a> for Builder<'a> {
         if !self.phase.makes {
             return;
         }
-        let (mut batch, mut spare) = (Batch::new(), Spare::NEW);
-        let enums = batch.fill(enums.map(|Pair { host, bytes, .. }| {
-            // SAFETY: the enum was checked.
-            (unsafe { choice.valid_arm_at(bytes.raw()) }, [host.raw(), bytes.raw().cast_mut()])
-        }));
-        // SAFETY: each host address is this worker's own room for the enum, where an old one needs no drop. A blank owns
-        // nothing, so a copy of it is a value of its variant.
-        unsafe { copy_each(enums.iter().map(|&(variant, [host, _])| (table.blank(variant), host)), choice.shape.size) };
+        let (blank, mut spare) = (table.blanks(), Spare::NEW);
+        // SAFETY: each has a valid tag, and its host address is this worker's own room for the enum, where an old one needs
+        // no drop. A blank owns nothing, so a copy of it is a value of its variant.
+        unsafe { copy_each(enums.map(move |one| (blank(one.bytes.read()), one.host.raw())), choice.shape.size) };
         for run in &table.runs {
+            let places = run.places(&mut spare);
             // SAFETY: the run is plain bytes of the enum's own variant, or else it is spare on both sides.
             unsafe {
-                copy_each(run.in_each(enums, &mut spare).map(|[host, bytes]| (bytes.cast_const(), host)), run.len)
-            };
+                let places =
+                    enums.map(move |one| places(one.bytes.read(), [one.host.raw(), one.bytes.raw().cast_mut()]));
+                copy_each(places.map(|[host, bytes]| (bytes.cast_const(), host)), run.len);
+            }
         }
     }
 

@@ -11,7 +11,9 @@ use crate::engine::download::pairing::old_elements;
 use crate::engine::download::reader::DeviceBytes;
 use crate::engine::download::unchanged::{store_end, store_plain_targets};
 use crate::engine::plan::{Follow, Plan};
-use crate::engine::walk::{Batch, HostPtr, UNUSUAL, allocate, copy_row, free, prefetch, prefetch_ahead};
+use crate::engine::walk::{
+    Batch, HostPtr, UNUSUAL, allocate, copy_row, free, prefetch, prefetch_ahead, prefetch_for_writing,
+};
 use crate::types::shape::{Elements, RawVec, Sequence, Shape};
 
 #[inline(never)]
@@ -34,13 +36,13 @@ pub(super) unsafe fn sequences(
         && !plan.has_marks
         && window.at_hand().holds_all(arrays, plan, (LARGE - 1) / plan.stride)
     {
-        let mut arrays = arrays.iter();
-        return pointers.for_each(|pointer| {
-            let &(address, len) = arrays.next().expect(CHECKED);
+        for (&(address, len), &(out, _)) in arrays.iter().zip(&*hosts.fill(pointers.map(|pointer| (pointer.host, 0)))) {
             builder.frontier.effort += len * plan.stride / 64;
+            prefetch_for_writing(out.raw());
             // SAFETY: the elements were checked and are at hand, and there is room for the container.
-            unsafe { make_filled(sequence, plan, window.bytes_at(address), (allocate(shape, len), len), pointer.host) };
-        });
+            unsafe { make_filled(sequence, plan, window.bytes_at(address), (allocate(shape, len), len), out) };
+        }
+        return;
     }
     if builder.phase.makes && !context.is_old {
         let mut lens = arrays.iter().map(|(_, len)| *len);

@@ -10,6 +10,7 @@ use crate::engine::download::unchanged::{UnchangedPart, store_end, store_plain_t
 use crate::engine::plan::{Follow, Plan};
 use crate::engine::walk::{DevicePtr, Garbage, HostPtr, ObjectTables, ObjectView, copy_bytes};
 use crate::types::shape::{Shape, Shared};
+use crossbeam_utils::CachePadded;
 use std::sync::atomic::AtomicUsize;
 
 pub(super) const CHECKED: &str = "the check has read these bytes";
@@ -20,7 +21,7 @@ pub(super) struct Job<'a> {
     /// If borrowed raw pointers have aliases: the host address of each one's array, by its device address.
     pub arrays: ObjectTables,
     /// Counts maps, so that those inside an entry come after its map.
-    pub sequence: AtomicUsize,
+    pub sequence: CachePadded<AtomicUsize>,
 }
 
 /// Which half of a step's work to do.

@@ -5,8 +5,9 @@
 
 use crate::engine::download::memory::Region;
 use crate::engine::plan::Plan;
-use crate::engine::walk::{DevicePtr, Place, RangeSet};
+use crate::engine::walk::{Batch, DevicePtr, Mapped, Place, RangeSet};
 use smallvec::SmallVec;
+use std::hint::select_unpredictable;
 
 /// The logarithm of what a heap's blocks are a multiple of.
 const HEAP_SHIFT: u32 = 4;
@@ -29,11 +30,27 @@ impl OpenClaim {
     /// Claims a block. `align` is what an upload would have aligned it to.
     #[inline(always)]
     pub fn add(&mut self, closed: &mut RangeSet, address: DevicePtr, bytes: usize, align: usize) {
-        if address.addr().wrapping_sub(self.end) > (align - 1) & self.gap_mask {
-            self.close(closed);
-            self.start = address.addr();
+        if let ([start, end], true) = self.extend_or_replace(address, bytes, align) {
+            closed.add(start..end, self.shift);
         }
+    }
+
+    /// The same for the blocks of a strip. It takes no branch on which of them join up.
+    #[inline(always)]
+    pub fn add_each(&mut self, closed: &mut RangeSet, blocks: impl Iterator<Item = (DevicePtr, usize, usize)>) {
+        let mut ended = Batch::new();
+        let replaced = Mapped(blocks, |(address, bytes, align)| self.extend_or_replace(address, bytes, align));
+        ended.select(replaced).iter().for_each(|&[start, end]| closed.add(start..end, self.shift));
+    }
+
+    /// Makes the claim end with a block. Returns the claim as it was, and whether that is one which the block has not joined.
+    #[inline(always)]
+    fn extend_or_replace(&mut self, address: DevicePtr, bytes: usize, align: usize) -> ([usize; 2], bool) {
+        let OpenClaim { start, end, .. } = *self;
+        let is_apart = address.addr().wrapping_sub(end) > (align - 1) & self.gap_mask;
+        self.start = select_unpredictable(is_apart, address.addr(), start);
         (self.end, self.bytes) = ((address.addr() + bytes + self.round) & !self.round, self.bytes + bytes);
+        ([start, end], is_apart & (end != 0))
     }
 
     #[inline(always)]

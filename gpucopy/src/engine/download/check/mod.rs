@@ -34,6 +34,7 @@ use crate::error::Problem;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 use state::{Checker, Job, LentBytes, Mode, SideTables, Suspect};
+use std::sync::atomic::AtomicUsize;
 
 /// What to check. Invariant: `old` is null, or as many valid root elements as the origin has, borrowed mutably.
 #[derive(Clone, Copy)]
@@ -158,9 +159,21 @@ impl<'a> Request<'a> {
                 };
         // A saved value's zones can be far larger than its file.
         let zone_of = |kind: &_| memory.zone_of(kind).filter(|_| goal != Goal::Saved(Move::Restore));
-        let (unclaimed, objects) = (memory.size.into(), ObjectTables::for_zones(program, memory.pool, zone_of));
+        let (unclaimed, objects) =
+            (AtomicUsize::new(memory.size).into(), ObjectTables::for_zones(program, memory.pool, zone_of));
         let pointer_table = if goal.is_saved() { PointerTable::new(memory.regions) } else { PointerTable::default() };
-        Job { memory, program, goal, mode, has_aliases, moving, unclaimed, sequence: 0.into(), objects, pointer_table }
+        Job {
+            memory,
+            program,
+            goal,
+            mode,
+            has_aliases,
+            moving,
+            unclaimed,
+            sequence: <_>::default(),
+            objects,
+            pointer_table,
+        }
     }
 
     fn run(self, checker: &mut Checker) -> Walked {

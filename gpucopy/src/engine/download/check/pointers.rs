@@ -13,7 +13,7 @@ use crate::engine::download::pairing::old_raw_arrays;
 use crate::engine::download::unchanged::UnchangedPart;
 use crate::engine::plan::{Follow, Plan, Step};
 use crate::engine::schedule::{Stop, Walked};
-use crate::engine::walk::{BATCH, Batch, DevicePtr, HostPtr};
+use crate::engine::walk::{BATCH, Batch, DevicePtr, HostPtr, Mapped};
 use crate::types::layout::array_align;
 use crate::types::shape::{Form, Kind, Owner, Raw, Scalar};
 use std::hint::select_unpredictable;
@@ -99,7 +99,8 @@ unsafe fn boxes(
         return false;
     }
     let mut open = claims.open(plan, &window.region);
-    found.iter().for_each(|element| open.add(&mut claims.closed, element.address, plan.stride, 1));
+    let stride = plan.stride;
+    open.add_each(&mut claims.closed, Mapped(found.iter(), |element: &Pair| (element.address, stride, 1)));
     claims.give_back(plan, open);
     if is_visited {
         // SAFETY: the window has their bytes at hand, and those that are old are valid.
@@ -139,10 +140,11 @@ unsafe fn small_arrays(
     }
     let filled = arrays.iter().copied().filter(|(_, len)| *len > 0);
     let mut open = claims.open(plan, &window.region);
-    // A run is one claim, which starts as its first array does.
-    for (address, len) in filled.clone().take(if run.is_some() { 1 } else { BATCH }) {
-        let bytes = run.map_or(len * stride, |(_, bytes)| bytes);
-        open.add(&mut claims.closed, address, bytes, array_align(len * stride, align) + gap);
+    let block = |(address, len): (DevicePtr, usize)| (address, len * stride, array_align(len * stride, align) + gap);
+    match run.zip(filled.clone().next().map(block)) {
+        // A run is one claim, which starts as its first array does.
+        Some(((start, bytes), (.., align))) => open.add(&mut claims.closed, start, bytes, align),
+        None => open.add_each(&mut claims.closed, Mapped(filled.clone(), block)),
     }
     claims.give_back(plan, open);
     if matches!(plan.shape.kind, Kind::Scalar(Scalar::Utf8)) {

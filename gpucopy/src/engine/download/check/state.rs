@@ -14,6 +14,7 @@ use crate::engine::plan::{Map, Plan, Program};
 use crate::engine::schedule::{Stop, Walked};
 use crate::engine::walk::{AddressList, AddressMap, DevicePtr, Fault, ObjectTables, ObjectView, RangeSet};
 use crate::error::Problem;
+use crossbeam_utils::CachePadded;
 use smallvec::SmallVec;
 use std::mem::MaybeUninit;
 use std::ops::Range;
@@ -93,9 +94,9 @@ pub(super) struct Job<'a> {
     /// The device bytes of the root, if its host bytes move when it is returned.
     pub moving: Range<usize>,
     /// The bytes that no worker has claimed. When they run out, two claims overlap.
-    pub unclaimed: AtomicUsize,
+    pub unclaimed: CachePadded<AtomicUsize>,
     /// Counts adapted fields, so that those inside a form come after it.
-    pub sequence: AtomicUsize,
+    pub sequence: CachePadded<AtomicUsize>,
     /// A shared object's value is one more than twice its length.
     pub objects: ObjectTables,
     /// It is filled only for [`Goal::Saved`].

@@ -169,7 +169,8 @@ impl Compiler {
         let counts_up = arms.iter().zip(0..).all(|(arm, index)| arm.discriminant == index);
         let index_size = tag.filter(|_| counts_up).map_or(0, Scalar::size);
         // A part that has been refused has no steps, and so would look plain.
-        let numbers = self.program.refusal.is_none().then(|| NumberEnum::of(shape, &access, &arms)).flatten();
+        let numbers =
+            tag.filter(|_| self.program.refusal.is_none()).and_then(|_| NumberEnum::of(shape, &access, &arms));
         Op::Choice(Box::new(Choice { shape, access, tag, arms, index_size, numbers }))
     }
 }
