@@ -79,6 +79,8 @@ pub(crate) struct DropFacts {
     /// Its values can be of any depth.
     pub is_deep: bool,
     pub owns_raw: bool,
+    /// It holds an `Rc` or an `Arc`.
+    pub shares: bool,
     /// It holds a map, whose own drop would leak the rest if one entry's panicked.
     pub has_map: bool,
     /// It holds a `&mut`, a borrowed raw pointer or another library's buffer.
@@ -123,6 +125,7 @@ impl DropFacts {
                 owner: Owner::Raw(Raw::Const | Raw::Mut) | Owner::Borrowed { mutable: true, .. } | Owner::Foreign(_),
                 ..
             }) => return self.borrows = true,
+            Kind::Pointer(Pointer { owner: Owner::Shared(_), .. }) => self.shares = true,
             Kind::Map(map) => self.has_map |= (map.entry)().drop.is_some(),
             Kind::Struct(record) => self.exposes_raw |= record.fields.iter().any(|field| field.exposed),
             Kind::Pointer(Pointer { owner: Owner::Raw(_), .. }) => self.owns_raw = true,

@@ -91,7 +91,7 @@ impl WorkerPool {
     }
 
     /// A number below [`threads`](Self::threads) plus one, which is the same for all jobs that this thread runs.
-    pub(super) fn thread_index(&self) -> usize {
+    pub fn thread_index(&self) -> usize {
         rayon_core::current_thread_index().map_or(0, |index| index + 1) % (self.threads() + 1)
     }
 
@@ -148,7 +148,20 @@ impl WorkerPool {
         let Ok(()) = self.try_each(items, work);
     }
 
-    /// The same, for work that can fail. It returns one of the errors. After an
+    /// The same for items that each come with the [`thread_index`](Self::thread_index) of the thread that allocated them.
+    /// It is for work that both frees and allocates. A thread starts with its own items, because freeing another's waits for
+    /// the lock under which the other allocates.
+    pub fn for_each_own_first<T: Send>(&self, items: impl Iterator<Item = (usize, T)>, work: impl Fn(T) + Sync) {
+        let lists: Vec<_> = (0..=self.threads()).map(|_| Mutex::new(Vec::new())).collect();
+        let count = items.map(|(thread, item)| Idle::lock(&lists[thread % lists.len()]).push(item)).count();
+        self.run(count, || {
+            for list in lists.iter().cycle().skip(self.thread_index()).take(lists.len()) {
+                std::iter::from_fn(|| Idle::lock(list).pop()).for_each(&work);
+            }
+        });
+    }
+
+    /// The same as [`for_each`](Self::for_each), for work that can fail. It returns one of the errors. After an
     /// error no more items are started.
     pub fn try_each<T, E: Send + Sync>(
         &self,

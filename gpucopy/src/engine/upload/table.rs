@@ -4,7 +4,7 @@ use super::block::Entry;
 use super::order::{EqualKeys, KeyBytes, host_key, sorting_bytes};
 use crate::engine::plan::{Map, Program, SortingBytes, Table};
 use crate::engine::schedule::WorkerPool;
-use crate::engine::walk::{prefetch, zeroed_atomics_on};
+use crate::engine::walk::{AHEAD, prefetch, zeroed_atomics_on};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
@@ -12,8 +12,6 @@ use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 /// How many entries a thread takes at a time.
 const SHARE: usize = 4096;
-/// How many entries ahead memory is prefetched.
-const AHEAD: usize = 16;
 
 /// It differs from run to run, so that no input can be made of keys that collide.
 pub(super) static SEED: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(0));

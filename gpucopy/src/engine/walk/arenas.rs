@@ -3,7 +3,6 @@
 //! An allocator gives each thread an arena. Several threads that free into one arena are slower together than one alone.
 
 use super::array::RawArray;
-use super::bytes::prefetch_header;
 use super::pointer::HostPtr;
 use crate::engine::schedule::WorkerPool;
 use crate::types::shape::{Kind, Owner, Pointer, Sequence, Shape, Shared};
@@ -14,39 +13,27 @@ const ARENA: usize = 64 << 20;
 /// Fewer values than this are freed before threads could get in each other's way.
 const FEW: usize = 4 << 10;
 
-/// Groups items by the arena of an address, if that leaves enough groups to keep the threads busy. `describe` gives that
-/// address if there is one, and how many values the item has. Otherwise the items are returned as they are.
-pub(crate) fn group_by_arena<T>(
-    items: Vec<T>,
-    describe: impl Fn(&T) -> (Option<usize>, usize),
-    pool: &WorkerPool,
-) -> Result<Vec<Vec<T>>, Vec<T>> {
-    let (mut counts, mut total) = (HashMap::<_, usize>::default(), 0usize);
-    let arena_of = |item| {
-        let (address, count) = describe(item);
-        let sum = counts.entry(address.map(|address| address / ARENA)).or_default();
-        (*sum, total) = (sum.saturating_add(count), total.saturating_add(count));
-        address.map(|address| address / ARENA)
-    };
-    let arenas: Vec<_> = items.iter().map(arena_of).collect();
-    if total < FEW || counts.values().any(|count| *count > total / (pool.threads().min(7) + 1) * 2) {
-        return Err(items);
-    }
-    let mut groups = HashMap::<_, Vec<_>>::default();
-    arenas.into_iter().zip(items).for_each(|(arena, item)| groups.entry(arena).or_default().push(item));
-    Ok(groups.into_values().collect())
-}
-
-/// An address in the arena that the first two values of an array have in common. Handles of shared objects lead anywhere, so
-/// one value alone says nothing of the rest.
+/// Groups arrays by the arena that their first two values have in common, if that leaves enough groups to keep the threads
+/// busy.
 ///
 /// # Safety
 ///
-/// The array must have valid values.
-pub(super) unsafe fn common_allocation(array: &RawArray) -> Option<usize> {
-    // SAFETY: the index is that of one of the array's values, which are valid.
-    let at = |index| (index < array.len).then(|| unsafe { first_allocation(array.shape, array.at(index)) }).flatten();
-    at(0).filter(|first| at(1).is_some_and(|second| second / ARENA == first / ARENA))
+/// Each array must have valid values.
+pub(super) unsafe fn group_by_arena(arrays: &[RawArray], pool: &WorkerPool) -> Option<Vec<Vec<RawArray>>> {
+    let count = |arrays: &[RawArray]| arrays.iter().map(|array| array.len).fold(0, usize::saturating_add);
+    let total = Some(count(arrays)).filter(|total| *total >= FEW)?;
+    let mut groups = HashMap::<_, Vec<_>>::default();
+    for array in arrays {
+        // SAFETY: the index is that of one of the array's values, which are valid.
+        let arena_at = |index| unsafe { first_allocation(array.shape, array.at(index)) }.map(|address| address / ARENA);
+        // Handles of shared objects lead anywhere, so one value alone says nothing of the rest.
+        let arena = (array.len > 1).then(|| arena_at(0).filter(|arena| arena_at(1) == Some(*arena))).flatten();
+        groups.entry(arena).or_default().push(*array);
+    }
+    groups
+        .values()
+        .all(|group| count(group) <= total / (pool.threads().min(7) + 1) * 2)
+        .then(|| groups.into_values().collect())
 }
 
 /// The last handles of shared objects, in arrays that each have objects of one arena. Handles lead anywhere, so the arrays
@@ -59,27 +46,21 @@ pub(super) struct LastHandles {
 
 impl LastHandles {
     const ARRAY_LEN: usize = 256;
-    /// How many handles ahead a count is prefetched.
-    const AHEAD: usize = 12;
 
-    /// Drops each handle of an array that is not its object's last, and takes the others.
+    /// Takes a handle if it is its object's last, and returns whether it did.
     ///
     /// # Safety
     ///
-    /// The array must have valid `Arc`s of this kind, which the caller gives up. Dropping one must be safe on this thread.
-    pub unsafe fn sift(&mut self, handles: RawArray, shared: &Shared, drop: unsafe fn(*mut u8)) {
-        for index in 0..handles.len {
-            // SAFETY: a handle is valid until its turn, when it is dropped or moved once. The open array has its shape, and
-            // room for it.
-            unsafe {
-                let object = |index: usize| (shared.view)(handles.at(index).raw()).start;
-                prefetch_header(object((index + Self::AHEAD).min(handles.len - 1)));
-                if (shared.is_sole)(handles.at(index).raw()) {
-                    self.open_array(object(index).addr() / ARENA, handles.shape).append(handles.at(index), 1);
-                } else {
-                    drop(handles.at(index).raw());
-                }
+    /// It must be a valid `Arc` of this shape and kind, which the caller gives up if it is taken.
+    #[inline]
+    pub unsafe fn take(&mut self, shape: &'static Shape, shared: &Shared, handle: HostPtr) -> bool {
+        // SAFETY: the handle is valid. The open array has its shape, and room for it.
+        unsafe {
+            let is_last = (shared.is_sole)(handle.raw());
+            if is_last {
+                self.open_array((shared.view)(handle.raw()).start.addr() / ARENA, shape).append(handle, 1);
             }
+            is_last
         }
     }
 

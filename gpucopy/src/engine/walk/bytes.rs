@@ -4,6 +4,9 @@ use std::hint::select_unpredictable;
 use std::ops::Range;
 use std::ptr::copy_nonoverlapping;
 
+/// How many turns ahead a loop prefetches what it will find through a pointer.
+pub(crate) const AHEAD: usize = 16;
+
 /// Hints that a walk will soon read the first `len` bytes at `start`, or as many of them as are worth it.
 #[inline(always)]
 pub(crate) fn prefetch(start: *const u8, len: usize) {

@@ -3,8 +3,9 @@
 //! A type with no `Drop` of its own is taken apart. A recursive type that has one first loses the
 //! children that can be detached, and is then dropped as usual.
 
-use super::arenas::{LastHandles, common_allocation, group_by_arena};
+use super::arenas::{LastHandles, group_by_arena};
 use super::array::{RawArray, Room, free};
+use super::bytes::{AHEAD, prefetch_header};
 use super::pointer::HostPtr;
 use super::raw::{OwnedArray, owned_arrays};
 use super::strip::{BATCH, field_offsets};
@@ -71,35 +72,52 @@ impl Disposer<'_> {
     fn array(&mut self, array: RawArray) {
         (self.is_trial, self.looks_inside) = (array.is_trial, self.pool.is_some() && array.len < BATCH);
         let facts = DropFacts::of(array.shape);
-        if let (Some(drop), false) = (array.shape.drop, facts.stays_on_caller || self.takes_apart(array.shape, facts)) {
-            // SAFETY: by the invariant the values are valid and owned. Their drop runs none of the user's code, and changes
-            // no count of an `Rc`.
-            unsafe {
-                match (array.shape.kind, &mut self.last_handles) {
-                    (Kind::Pointer(Pointer { owner: Owner::Shared(shared), .. }), Some(last)) if array.len >= BATCH => {
-                        last.sift(array, &shared, drop)
-                    }
-                    _ => (0..array.len).for_each(|index| drop(array.at(index).raw())),
-                }
-            }
+        if let (Some(drop), false) = (array.shape.drop, self.takes_apart(array.shape, facts)) {
+            // SAFETY: by the invariant the values are valid and owned.
+            unsafe { self.drop_each(array, drop) };
         } else if array.shape.drop.is_some() || facts.owns_raw {
             // SAFETY: by the invariant the values are valid and owned, and each is visited once.
-            (0..array.len).for_each(|index| unsafe { self.value(array.shape, facts, array.at(index), array.row) });
+            (0..array.len).for_each(|index| unsafe {
+                prefetch_count(&array, index + AHEAD);
+                self.value(array.shape, facts, array.at(index), array.row);
+            });
         }
         // SAFETY: by the invariant the allocation is owned, or the capacity is 0.
         unsafe { free(array.shape, array.start, array.capacity) };
     }
 
+    /// Drops each value of an array whole, but for the last handles that it may leave for later.
+    unsafe fn drop_each(&mut self, array: RawArray, drop: unsafe fn(*mut u8)) {
+        let (mut indices, mut last_handles) = (0..array.len, None);
+        if let Kind::Pointer(Pointer { owner: Owner::Shared(shared), .. }) = &array.shape.kind {
+            last_handles = self.last_handles.as_mut().filter(|_| array.len >= BATCH).zip(Some(shared));
+        }
+        // SAFETY: each value is dropped or taken once, since an index is gone before its value's drop can panic. There are
+        // last handles only while all values are such that any thread may drop them.
+        let mut drop_rest = || {
+            indices.by_ref().for_each(|index| unsafe {
+                prefetch_count(&array, index + AHEAD);
+                if !last_handles.as_mut().is_some_and(|(last, shared)| last.take(array.shape, shared, array.at(index)))
+                {
+                    drop(array.at(index).raw());
+                }
+            })
+        };
+        while let Err(panic) = catch_unwind(AssertUnwindSafe(&mut drop_rest)) {
+            self.panic.get_or_insert(panic);
+        }
+    }
+
     /// Takes arrays that any thread may drop.
-    fn queue(&mut self, arrays: Vec<RawArray>) {
+    fn queue(&mut self, mut arrays: Vec<RawArray>) {
+        // Whoever drops the last handle of a deep object gets all that is below it, so groups of those would not be even.
+        let is_uneven =
+            |array: &RawArray| matches!(DropFacts::of(array.shape), DropFacts { is_deep: true, shares: true, .. });
+        let pool = self.pool.filter(|_| !arrays.first().is_some_and(is_uneven));
         // SAFETY: by the invariant their values are valid.
-        let describe = |array: &RawArray| (unsafe { common_allocation(array) }, array.len);
-        match self.pool.filter(|_| arrays.len() > 1) {
-            Some(pool) => match group_by_arena(arrays, describe, pool) {
-                Ok(groups) => self.groups.extend(groups),
-                Err(arrays) => self.work.extend(arrays),
-            },
-            None => self.work.extend(arrays),
+        match pool.and_then(|pool| unsafe { group_by_arena(&arrays, pool) }) {
+            Some(groups) => self.groups.extend(groups),
+            None => self.work.append(&mut arrays),
         }
     }
 
@@ -287,6 +305,28 @@ impl Worker for Disposer<'_> {
             }
         }
         Ok(())
+    }
+}
+
+/// Hints that a count will change, if the array has a handle at this index.
+///
+/// # Safety
+///
+/// The array's values must be valid from that index on.
+#[inline(always)]
+unsafe fn prefetch_count(array: &RawArray, index: usize) {
+    // SAFETY: each arm reads a valid handle as the kind that it has matched.
+    unsafe {
+        match &array.shape.kind {
+            _ if index >= array.len => {}
+            Kind::Pointer(Pointer { owner: Owner::Shared(shared), .. }) => {
+                prefetch_header((shared.view)(array.at(index).raw()).start)
+            }
+            Kind::Pointer(Pointer { owner: Owner::Weak(weak), .. }) => {
+                prefetch_header((weak.address)(array.at(index).raw()))
+            }
+            _ => {}
+        }
     }
 }
 

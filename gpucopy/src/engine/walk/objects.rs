@@ -13,7 +13,7 @@ use crossbeam_utils::CachePadded;
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
 /// An object's address, which is neither 0 nor [`CLOSED`], and then whatever else tells it from others there.
 /// A table whose keys have one word ignores the rest.
@@ -40,7 +40,7 @@ pub(crate) struct Table {
     scale: usize,
     /// On a cache line of its own, since inserting writes it and every search reads the rest.
     progress: CachePadded<Progress>,
-    next: OnceLock<Arc<Table>>,
+    next: CachePadded<Mutex<Option<Arc<Table>>>>,
 }
 
 #[derive(Default)]
@@ -64,7 +64,7 @@ impl Table {
     fn new(key_words: usize, words: Box<[AtomicUsize]>, len: usize, in_order: Range<usize>) -> Arc<Self> {
         let (slots, progress) = (words.len() / (key_words + 1), Progress { len: len.into(), ..<_>::default() }.into());
         let scale = (((slots as u128) << 32) / in_order.len().max(1) as u128) as usize;
-        Arc::new(Table { words, key_words, slots, seed: *SEED, in_order, scale, progress, next: OnceLock::new() })
+        Arc::new(Table { words, key_words, slots, seed: *SEED, in_order, scale, progress, next: <_>::default() })
     }
 
     #[inline(always)]
@@ -121,7 +121,10 @@ impl Table {
             prefetch(slots.as_ptr().wrapping_add(home).cast(), 1);
             (address, home)
         }));
-        found.fill(Mapped(homes.iter(), |&(address, mut index): &(usize, usize)| {
+        found.fill(Mapped(homes.iter(), |&(address, home): &(usize, usize)| {
+            // Whether a key is in its home or in the next slot is hard to predict, so that takes no branch.
+            let at_home = slots[home][0].load(Relaxed);
+            let mut index = home + usize::from((at_home != address) & (at_home != 0));
             while let Some([key, value]) = slots.get(index) {
                 match key.load(Relaxed) {
                     0 | CLOSED => return None,
@@ -155,7 +158,9 @@ impl Table {
             _ => self.slots / 2 * 3,
         };
         let (width, len) = (self.key_words + 1, self.progress.len.load(Relaxed));
-        let next = self.next.get_or_init(|| Table::new(self.key_words, zeroed_atomics(slots * width), len, 0..0));
+        let next = Idle::lock(&self.next)
+            .get_or_insert_with(|| Table::new(self.key_words, zeroed_atomics(slots * width), len, 0..0))
+            .clone();
         let pieces = self.words.chunks(self.slots.div_ceil(PIECES).max(256) * width);
         while let Some(piece) = pieces.clone().nth(self.progress.started.fetch_add(1, Relaxed)) {
             for slot in piece.chunks(width) {
@@ -169,7 +174,7 @@ impl Table {
         while self.progress.copied.load(Acquire) < pieces.len() {
             idle.pause();
         }
-        next.clone()
+        next
     }
 
     /// Adds an entry of the table before. It writes without reading first: a new page that is read first must be mapped

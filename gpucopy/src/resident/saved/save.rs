@@ -57,21 +57,21 @@ impl Saver<'_> {
         let body = &Body { memory: self.memory, arrangement: &arrangement, pointer_table: &pointer_table };
         write_header(out, &header.to_bytes())?;
 
-        // This thread writes some parts while the others make the next.
+        // This thread writes some pieces while the others make the next.
         let (mut places, mut checksum, most) = (header.pieces(), Hasher::new(), pool.threads().clamp(2, 8));
-        let (mut made, mut next) = (Vec::<BodyPart>::new(), Vec::<BodyPart>::new());
+        let (mut made, mut next) = (Vec::<BodyPiece>::new(), Vec::<BodyPiece>::new());
         loop {
             let places: Vec<_> = places.by_ref().take(most).collect();
             if made.is_empty() && places.is_empty() {
                 break;
             }
-            next.resize_with(places.len(), BodyPart::default);
+            next.resize_with(places.len(), BodyPiece::default);
             let mut written = Ok(());
             pool.scope(|scope| {
-                for (part, (zone, range)) in next.iter_mut().zip(places) {
-                    run(scope, range.len(), move || part.make(body, zone, range));
+                for (piece, (zone, range)) in next.iter_mut().zip(places) {
+                    run(scope, range.len(), move || piece.make(body, zone, range));
                 }
-                written = made.iter().try_for_each(|part| part.write(out, &mut checksum));
+                written = made.iter().try_for_each(|piece| piece.write(out, &mut checksum));
             });
             written?;
             std::mem::swap(&mut made, &mut next);
@@ -92,16 +92,16 @@ impl Saver<'_> {
     }
 }
 
-/// A part of the body that waits to be written.
+/// A piece of the body that waits to be written.
 #[derive(Default)]
-struct BodyPart {
+struct BodyPiece {
     /// With a [`MARGIN`] on each side.
     bytes: Vec<u8>,
     checksum: Hasher,
     failure: Option<Error>,
 }
 
-impl BodyPart {
+impl BodyPiece {
     fn make(&mut self, body: &Body, zone: usize, range: Range<usize>) {
         self.failure = body.fill(zone, range, &mut self.bytes).err();
         self.checksum = checksum_of(without_margins(&self.bytes));
@@ -122,16 +122,16 @@ struct Body<'a> {
 
 impl Body<'_> {
     /// Makes `bytes` those that the saved value has at these addresses of a zone, with a [`MARGIN`] on each side.
-    fn fill(&self, zone: usize, part: Range<usize>, bytes: &mut Vec<u8>) -> Result<()> {
-        let (all, part) = (&self.arrangement.zones[zone].stretches, part.start - MARGIN..part.end + MARGIN);
-        let first = all.partition_point(|stretch| stretch.to + stretch.len <= part.start);
-        let stretches = all[first..].iter().take_while(|stretch| stretch.to < part.end).map(|stretch| {
-            let (start, end) = (stretch.to.max(part.start), (stretch.to + stretch.len).min(part.end));
-            Stretch { from: stretch.from + start - stretch.to, to: start - part.start, len: end - start }
+    fn fill(&self, zone: usize, piece: Range<usize>, bytes: &mut Vec<u8>) -> Result<()> {
+        let (all, piece) = (&self.arrangement.zones[zone].stretches, piece.start - MARGIN..piece.end + MARGIN);
+        let first = all.partition_point(|stretch| stretch.to + stretch.len <= piece.start);
+        let stretches = all[first..].iter().take_while(|stretch| stretch.to < piece.end).map(|stretch| {
+            let (start, end) = (stretch.to.max(piece.start), (stretch.to + stretch.len).min(piece.end));
+            Stretch { from: stretch.from + start - stretch.to, to: start - piece.start, len: end - start }
         });
         let (stretches, mut moved) = (stretches.collect::<Vec<_>>(), self.arrangement.relocation.pointers());
         bytes.clear();
-        bytes.resize(part.len(), 0);
+        bytes.resize(piece.len(), 0);
         self.memory.gather(&stretches, bytes)?;
         for Stretch { from, to, len } in stretches {
             self.pointer_table.for_each_in(from..from + len, |slot, held| {

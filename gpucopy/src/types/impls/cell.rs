@@ -2,21 +2,9 @@
 
 use super::describe;
 use crate::DeviceCopy;
-use crate::types::shape::{self, Guard, Held, Kind, Unreadable};
+use crate::types::shape::{self, Guard, Kind, Unreadable};
 use crate::types::traits::shape_of;
-use alloc::boxed::Box;
 use core::cell::{Cell, RefCell};
-use core::ops::Deref;
-
-/// # Safety
-///
-/// The result must be dropped while the cell that `guard` borrows is alive.
-unsafe fn hold<'a, G: Deref<Target: Sized> + 'a>(guard: G) -> Guard {
-    let inner = (&raw const *guard).cast();
-    let held: Box<dyn Held + 'a> = Box::new(guard);
-    // SAFETY: only the lifetime changes, and the caller keeps to it.
-    Guard { inner, held: unsafe { core::mem::transmute::<Box<dyn Held + 'a>, Box<dyn Held>>(held) } }
-}
 
 describe! {
     [T: DeviceCopy] Cell<T> => Kind::Cell(shape::Cell {
@@ -31,7 +19,7 @@ describe! {
         inner: shape_of::<T>,
         sync: false,
         // SAFETY: the cell is valid, and `Guard` is documented not to outlive it.
-        lock: Some(|cell| unsafe { Ok(hold((*cell.cast::<Self>()).try_borrow().or(Err(Unreadable::Borrowed))?)) }),
+        lock: Some(|cell| unsafe { Ok(Guard::new((*cell.cast::<Self>()).try_borrow().or(Err(Unreadable::Borrowed))?)) }),
         // SAFETY: the cell is valid.
         inner_mut: |cell| unsafe { (*cell.cast::<Self>()).as_ptr().cast() },
         // SAFETY: `inner` is a `T` to move, and `out` has room for the cell.
@@ -52,7 +40,7 @@ mod locks {
                 // SAFETY: the lock is valid, and `Guard` is documented not to outlive it.
                 lock: Some(|lock| unsafe {
                     match (*lock.cast::<Self>()).$try_read() {
-                        Ok(guard) => Ok(hold(guard)),
+                        Ok(guard) => Ok(Guard::new(guard)),
                         Err(TryLockError::Poisoned(_)) => Err(Unreadable::Poisoned),
                         Err(TryLockError::WouldBlock) => Err(Unreadable::Locked),
                     }

@@ -7,8 +7,8 @@ use alloc::boxed::Box;
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::any::Any;
-use core::mem::ManuallyDrop;
-use core::ops::Range;
+use core::mem::{ManuallyDrop, MaybeUninit};
+use core::ops::{Deref, Range};
 
 /// Elements that lie side by side.
 #[derive(Clone, Copy)]
@@ -196,17 +196,35 @@ pub struct Cell {
     pub make: unsafe fn(inner: *mut u8, out: *mut u8),
 }
 
-/// Keeps the inside of a cell readable and unchanged.
+/// Keeps the inside of a cell readable and unchanged. It is the guard of any kind of cell, and allocates nothing.
 pub struct Guard {
     /// The inner value.
     pub inner: *const u8,
-    /// Unlocks when it is dropped, which must happen while the cell lives.
-    pub held: Box<dyn Held>,
+    /// Invariant: it holds a guard, which `release` drops.
+    bytes: MaybeUninit<[usize; 3]>,
+    release: unsafe fn(*mut u8),
 }
 
-/// Any value, kept only for its `Drop`.
-pub trait Held {}
-impl<T> Held for T {}
+impl Guard {
+    /// # Safety
+    ///
+    /// The result must be dropped while the cell that `guard` borrows is alive.
+    pub(crate) unsafe fn new<G: Deref<Target: Sized>>(guard: G) -> Self {
+        const { assert!(size_of::<G>() <= size_of::<[usize; 3]>() && align_of::<G>() <= align_of::<usize>()) };
+        let (inner, mut bytes) = ((&raw const *guard).cast(), MaybeUninit::<[usize; 3]>::uninit());
+        // SAFETY: the bytes have the size and the alignment for it.
+        unsafe { bytes.as_mut_ptr().cast::<G>().write(guard) };
+        // SAFETY: it is given those bytes.
+        Guard { inner, bytes, release: |bytes| unsafe { bytes.cast::<G>().drop_in_place() } }
+    }
+}
+
+impl Drop for Guard {
+    fn drop(&mut self) {
+        // SAFETY: by the invariant that drops the guard, whose cell is still alive.
+        unsafe { (self.release)(self.bytes.as_mut_ptr().cast()) }
+    }
+}
 
 /// Why a cell cannot be read.
 #[derive(Clone, Copy, Debug)]

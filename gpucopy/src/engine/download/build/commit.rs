@@ -1,5 +1,6 @@
 //! Runs one build, and what is left of it when the value is valid again.
 
+use super::counts::{count_handles, resolve_weaks};
 use super::map::UnfilledMaps;
 use super::members::PlainMembers;
 use super::prebuilt::PrebuiltValues;
@@ -8,9 +9,8 @@ use crate::engine::download::check::Checked;
 use crate::engine::download::memory::Memory;
 use crate::engine::download::unchanged::{FOUND, search};
 use crate::engine::schedule::{WorkerPool, share};
-use crate::engine::walk::{Garbage, HostPtr, ObjectTables};
+use crate::engine::walk::{Garbage, ObjectTables};
 use crate::error::Result;
-use crate::types::shape::{Elements, Owner};
 use std::sync::atomic::Ordering::Relaxed;
 
 /// Only a bug in this crate can panic in a build, and unwinding would drop a value that is not valid.
@@ -43,7 +43,7 @@ pub(super) unsafe fn commit(
     start(&mut builder);
     share(&mut builder, pool).ok().expect(CHECKED);
 
-    let Builder { objects, tables: own, other_tables, .. } = &mut builder;
+    let Builder { tables: own, other_tables, .. } = &mut builder;
     other_tables.iter_mut().for_each(|other| own.scatter.absorb(std::mem::take(&mut other.scatter)));
     // SAFETY: each is a block that was checked, with host memory of its own.
     unsafe { std::mem::take(&mut own.scatter).finish(memory) };
@@ -52,22 +52,10 @@ pub(super) unsafe fn commit(
     unsafe { PlainMembers::copy_all(&all().flat_map(|tables| &tables.members).collect::<Vec<_>>(), memory) };
     // SAFETY: the workers have ended, and what they noted is where it stays.
     unsafe { resolve_links(checked, all) };
-    for &(shared, start, len) in all().flat_map(|tables| &tables.uncounted) {
-        // SAFETY: the object is live, and no other thread is using its count.
-        unsafe { (shared.add_count)(Elements { start: start.raw(), len }) };
-    }
-    for &(slot, follow, address) in all().flat_map(|tables| &tables.weaks) {
-        if let (Owner::Weak(weak), Some(object)) =
-            (follow.owner, objects.get(follow.object_kind, &[address.addr(), 0, 0]))
-        {
-            let mut handle = HostPtr::NULL;
-            // SAFETY: a strong handle has allocated the object. A `Weak` is one address, and the one in the slot,
-            // which may not be aligned, leads nowhere and needs no drop.
-            unsafe {
-                (weak.make)(HostPtr::from_exposed(object.load(Relaxed)).raw(), (&raw mut handle).cast());
-                slot.write(handle);
-            }
-        }
+    // SAFETY: the workers have ended, so no other thread is using a count, and what they noted is where it stays.
+    unsafe {
+        all().for_each(|tables| count_handles(&tables.uncounted));
+        resolve_weaks(checked, all().map(|tables| &tables.weaks[..]));
     }
     std::mem::forget(guard);
 

@@ -10,7 +10,7 @@ use crate::engine::download::table::DeviceTable;
 use crate::engine::plan::{DropFacts, Map, Program, TableHeader};
 use crate::engine::schedule::{Idle, WorkerPool};
 use crate::engine::upload::{Entry, sort_entries};
-use crate::engine::walk::{DevicePtr, Garbage, HostPtr, Owned, group_by_arena};
+use crate::engine::walk::{DevicePtr, Garbage, HostPtr, Owned};
 use crate::types::shape;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
@@ -28,45 +28,31 @@ struct UnfilledMap {
 
 #[derive(Default)]
 pub(super) struct UnfilledMaps {
-    /// Those that any thread may fill, and that hold no other map.
-    shared: Vec<UnfilledMap>,
+    /// Those that any thread may fill, and that hold no other map, each with the thread that built its entries.
+    shared: Vec<(usize, UnfilledMap)>,
     /// The others, each with a number that is less than those of the maps inside its entries.
     numbered: Vec<(usize, UnfilledMap)>,
 }
 
-// Each unsafe method takes a map that is valid, where it was built, and the caller's alone. So must the entries be.
 impl UnfilledMap {
-    /// The address of one of the map's own entries.
-    unsafe fn old_entry(&self) -> Option<usize> {
-        let mut found = None;
-        // SAFETY: the map is valid, and has the entries that are asked for.
-        unsafe {
-            let first = 0..(self.access.len)(self.map.raw()).min(1);
-            (self.access.entries)(self.map.raw(), first, &mut |key, _| found = Some(key.addr()));
-        }
-        found
-    }
-
-    /// Makes the map's own entries garbage.
-    unsafe fn empty(&mut self, garbage: &mut Garbage) {
-        let entry = (self.access.entry)();
-        // SAFETY: the map is valid, and the result is the parts of a `Vec`.
+    /// Puts the entries in place of the map's own, which become garbage.
+    ///
+    /// # Safety
+    ///
+    /// The map must be valid, where it was built, and the caller's alone. So must the entries.
+    unsafe fn fill(&mut self, garbage: &mut Garbage) {
+        let UnfilledMap { map, access, is_trial, .. } = *self;
+        let entry = (access.entry)();
+        // SAFETY: the map is valid, and each result is the parts of a `Vec`.
         unsafe {
             if entry.drop.is_none() && !DropFacts::of(entry).owns_raw {
-                (self.access.clear)(self.map.raw());
+                (access.clear)(map.raw());
             } else {
-                garbage.push(Owned::new(entry, (self.access.drain)(self.map.raw())));
+                garbage.push(Owned::new(entry, (access.drain)(map.raw())));
             }
+            let lost = (access.extend)(map.raw(), self.entries.take_parts());
+            garbage.push(Owned::new((access.value)(), lost).described(is_trial, 0));
         }
-    }
-
-    /// Inserts the entries. Values that lose their place to another of the same key become garbage.
-    unsafe fn fill(&mut self, garbage: &mut Garbage) {
-        // SAFETY: the map is valid, and the result is the parts of a `Vec`.
-        let lost = unsafe {
-            Owned::new((self.access.value)(), (self.access.extend)(self.map.raw(), self.entries.take_parts()))
-        };
-        garbage.push(lost.described(self.is_trial, 0));
     }
 }
 
@@ -82,42 +68,23 @@ impl UnfilledMaps {
     ///
     /// The value must be whole, where it was built, and the caller's alone.
     pub unsafe fn fill(mut self, garbage: &mut Garbage, pool: &WorkerPool) {
-        // SAFETY: changing a shared map moves no other. It runs only the standard library's code, and whatever the entries
-        // hold is only moved.
-        unsafe {
-            self.for_each_shared(|map| map.old_entry(), |map, garbage| map.empty(garbage), garbage, pool);
-            self.for_each_shared(|map| Some(map.entries.at(0).addr()), |map, garbage| map.fill(garbage), garbage, pool);
+        let entries: usize = self.shared.iter().map(|(_, map)| map.entries.len() + 1).sum();
+        if let Some(most) = (self.shared.len() * SHARE).checked_div(entries) {
+            let (chunks, all) = (self.shared.chunks_mut(most.max(1)), Mutex::new(&mut *garbage));
+            pool.for_each_own_first(chunks.map(|maps| (maps[0].0, maps)), |maps| {
+                let mut garbage = Garbage::default();
+                // SAFETY: each map is in one chunk, and filling one moves no other. That runs only the standard
+                // library's code, and whatever the entries hold is only moved.
+                maps.iter_mut().for_each(|(_, map)| unsafe { map.fill(&mut garbage) });
+                Idle::lock(&all).absorb(garbage);
+            });
         }
         self.numbered.sort_unstable_by_key(|(number, _)| *number);
         while let Some((_, mut map)) = self.numbered.pop() {
             // SAFETY: it has not moved, since a map that holds it is filled later, and no value that could reach it
             // has been dropped.
-            unsafe {
-                map.empty(garbage);
-                map.fill(garbage);
-            }
+            unsafe { map.fill(garbage) };
         }
-    }
-
-    /// Runs `change` on any thread. `freed_by` gives an address in the memory that it frees.
-    fn for_each_shared(
-        &mut self,
-        freed_by: impl Fn(&UnfilledMap) -> Option<usize>,
-        change: impl Fn(&mut UnfilledMap, &mut Garbage) + Sync,
-        garbage: &mut Garbage,
-        pool: &WorkerPool,
-    ) {
-        let entries: usize = self.shared.iter().map(|map| map.entries.len() + 1).sum();
-        let Some(most) = (self.shared.len() * SHARE).checked_div(entries) else { return };
-        let chunks = self.shared.chunks_mut(most.max(1)).collect();
-        let groups = group_by_arena(chunks, |maps| (freed_by(&maps[0]), maps.len()), pool);
-        let groups = groups.unwrap_or_else(|chunks| chunks.into_iter().map(|maps| vec![maps]).collect());
-        let all = Mutex::new(garbage);
-        pool.for_each(groups.into_iter(), |group| {
-            let mut garbage = Garbage::default();
-            group.into_iter().flatten().for_each(|map| change(map, &mut garbage));
-            Idle::lock(&all).absorb(garbage);
-        });
     }
 }
 
@@ -155,7 +122,7 @@ pub(super) unsafe fn build_entries(builder: &mut Builder, map: &'static Map, val
         let unfilled = UnfilledMap { map: value.host, access: map.access, entries, is_trial };
         match number {
             Some(number) => builder.tables.maps.numbered.push((number, unfilled)),
-            None => builder.tables.maps.shared.push(unfilled),
+            None => builder.tables.maps.shared.push((request.memory.pool.thread_index(), unfilled)),
         }
     }
 }

@@ -10,6 +10,7 @@ mod boxes;
 mod columns;
 mod commit;
 mod converted;
+mod counts;
 mod map;
 mod members;
 mod pass;

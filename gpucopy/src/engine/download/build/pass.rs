@@ -302,7 +302,7 @@ impl<'a> Pass<'a> for Builder<'a> {
         };
         // What was noted in the copy is now in the field.
         let links = self.tables.links[links..].iter_mut().map(|link| &mut link.0);
-        for noted in links.chain(self.tables.weaks[weaks..].iter_mut().map(|weak| &mut weak.0)) {
+        for noted in links.chain(self.tables.weaks[weaks..].iter_mut().map(|weak| &mut weak.place)) {
             *noted = field.host.add(noted.addr() - copy.addr());
         }
         self.tables.unchanged.truncate(unchanged);

@@ -5,6 +5,7 @@
 
 use super::arrays::block_of;
 use super::boxes::boxes;
+use super::counts::UnresolvedWeak;
 use super::raw::{lend, raw_pointers};
 use super::sequences::{c_strings, sequences};
 use super::state::Builder;
@@ -56,11 +57,12 @@ pub(super) unsafe fn follow(builder: &mut Builder, follow: &'static Follow, step
                         (weak.make)(std::ptr::null(), pointer.host.raw());
                     }
                     let address: DevicePtr = pointer.bytes.read();
-                    builder.tables.weaks.extend((phase.follows && !address.is_null()).then_some((
-                        pointer.host,
-                        follow,
-                        address,
-                    )));
+                    if phase.follows && !address.is_null() {
+                        // The `Weak` that this replaces leads nowhere, and so needs no drop.
+                        pointer.host.write(address);
+                        let object_kind = follow.object_kind;
+                        builder.tables.weaks.push(UnresolvedWeak { place: pointer.host, weak, object_kind });
+                    }
                 }
             }
             // Moving any of the others changes nothing about what it points at.

@@ -1,5 +1,6 @@
 //! What one worker of a build has, what all have in common, and how a block is filled.
 
+use super::counts::{UncountedHandle, UnresolvedWeak};
 use super::map::UnfilledMaps;
 use super::members::PlainMembers;
 use super::prebuilt::PrebuiltValues;
@@ -7,9 +8,9 @@ use super::scatter::{self, PlainArray, Scatter};
 use crate::engine::download::check::Checked;
 use crate::engine::download::frontier::{Array, Context, Frontier};
 use crate::engine::download::unchanged::{UnchangedPart, store_end, store_plain_targets};
-use crate::engine::plan::{Follow, Plan};
+use crate::engine::plan::Plan;
 use crate::engine::walk::{DevicePtr, Garbage, HostPtr, ObjectTables, ObjectView, copy_bytes};
-use crate::types::shape::{Shape, Shared};
+use crate::types::shape::Shape;
 use crossbeam_utils::CachePadded;
 use std::sync::atomic::AtomicUsize;
 
@@ -47,10 +48,8 @@ pub(super) struct SideTables {
     /// Links that still hold their device address, each with the type of its target.
     pub links: Vec<(HostPtr, usize)>,
     pub unchanged: Vec<UnchangedPart>,
-    /// Each `Weak` that still leads nowhere, and the device address of its object.
-    pub weaks: Vec<(HostPtr, &'static Follow, DevicePtr)>,
-    /// For each handle of an `Rc` that is not yet counted, its object and that object's length.
-    pub uncounted: Vec<(&'static Shared, HostPtr, usize)>,
+    pub weaks: Vec<UnresolvedWeak>,
+    pub uncounted: Vec<UncountedHandle>,
     pub maps: UnfilledMaps,
     /// What the value has lost.
     pub garbage: Garbage,

@@ -3,6 +3,7 @@
 mod chain;
 mod claims;
 mod columns;
+mod cycles;
 mod describe;
 mod hashed;
 mod listing;
@@ -103,7 +104,8 @@ impl<'a> Request<'a> {
         if !are_found || tables.iter().any(|tables| tables.has_bad_link) {
             return Err(self.explain(Suspect::Links(&links)));
         }
-        if let Some((from, to)) = verdict::closing_edge(&mut tables, memory.pool) {
+        let edges = tables.iter_mut().map(|tables| std::mem::take(&mut tables.edges)).filter(|edges| !edges.is_empty());
+        if let Some((from, to)) = cycles::closing_edge(edges.collect(), memory.pool) {
             return Err(self.explain(Suspect::Handle(from, to)));
         }
         let defaults =

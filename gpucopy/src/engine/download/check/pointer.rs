@@ -3,6 +3,7 @@
 //! Each unsafe function takes the device bytes of what it names, in the struct that its formulas read. If the
 //! context says so, it takes a valid old one too.
 
+use super::cycles::Edge;
 use super::nulls::{FIXED, count_null};
 use super::saved::{list_block, list_pointer};
 use super::state::{Checker, Goal, Mode, Suspect};
@@ -204,20 +205,29 @@ fn is_first_handle(
     if earlier.is_none() {
         checker.objects.set(2 * len + 1);
     }
+    if plan.is_deep {
+        note_edge(checker, (holder, address), earlier.is_some())?;
+    }
+    // With another length it is another object, whose claim then overlaps.
+    Ok(earlier != Some(2 * len + 1))
+}
+
+/// Meets a handle of an object that can lead to others of its kind. `is_known`: that object has been met before.
+#[inline(always)]
+pub(super) fn note_edge(checker: &mut Checker, edge @ (holder, _): Edge, is_known: bool) -> Walked {
     match checker.job.mode {
-        _ if holder.is_null() || !plan.is_deep || checker.job.goal == Goal::Pointers => {}
+        _ if holder.is_null() || checker.job.goal == Goal::Pointers => {}
         // A cycle leads back to an object that has been met.
-        Mode::Quick if earlier.is_some() => return Err(Stop),
-        Mode::Exact => checker.tables.edges.push((holder, address)),
-        Mode::Paths(Suspect::Handle(from, to)) if (from, to) == (holder, address) => {
+        Mode::Quick if is_known => return Err(Stop),
+        Mode::Exact => checker.tables.edges.push(edge),
+        Mode::Paths(Suspect::Handle(from, to)) if (from, to) == edge => {
             let message = "closes a cycle of `Rc` or `Arc` that passes through no cell or lock; \
                            put one edge in a `RefCell` or a `Mutex`, or make it `Weak`";
             return checker.fail(Problem::Cycle, message);
         }
         Mode::Quick | Mode::Paths(_) => {}
     }
-    // With another length it is another object, whose claim then overlaps.
-    Ok(earlier != Some(2 * len + 1))
+    Ok(())
 }
 
 /// Claims a block that has been found in the plan's window. Returns it, unless it is plain and so done with.

@@ -3,7 +3,7 @@
 //! Each unsafe function takes what it names as those of `pointer.rs` do.
 
 use super::nulls::count_null;
-use super::pointer::{MOST_BYTES, follow_one};
+use super::pointer::{MOST_BYTES, follow_one, note_edge};
 use super::saved::list_block;
 use super::state::{Checker, Goal};
 use super::staying::lengths_agree;
@@ -63,13 +63,18 @@ pub(super) unsafe fn follow(
                 }
                 pointers
             }
-            // A handle of an object that has been met needs no more, unless it may close a cycle.
-            Owner::Shared(_) if !plan.is_deep => {
+            // A handle of an object that has been met needs no more, but that it may close a cycle.
+            Owner::Shared(_) => {
                 let (table, mut values) = (checker.objects.table(follow.object_kind), Batch::new());
                 let mut values = table.find_each(pointers.map(|pointer| pointer.bytes.read()), &mut values).iter();
                 let len = |pointer: Pair| if follow.form == Form::Bare { 1 } else { pointer.bytes.add(8).read() };
                 let mut value = || values.next().copied().flatten().map_or(0, |value| value.load(Relaxed));
-                pointers.split(|pointer| matches!(value(), value @ 1.. if value / 2 == len(pointer))).1
+                let (known, others) =
+                    pointers.split(|pointer| matches!(value(), value @ 1.. if value / 2 == len(pointer)));
+                for handle in known.take(if plan.is_deep { BATCH } else { 0 }) {
+                    note_edge(checker, (pointers.context.holder(handle), handle.bytes.read()), true)?;
+                }
+                others
             }
             _ => pointers,
         }

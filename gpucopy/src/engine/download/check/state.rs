@@ -1,6 +1,7 @@
 //! What one worker of a check has, and what all have in common.
 
 use super::claims::Claims;
+use super::cycles::Edge;
 use super::describe::describe;
 use super::hashed::HashedMap;
 use super::listing::Listing;
@@ -138,8 +139,7 @@ pub(super) struct SideTables {
     pub keys: Vec<KeyRun>,
     pub hashed: Vec<HashedMap>,
     pub adapted: Vec<FormRun>,
-    /// From one shared object to another, by a handle that is in no cell.
-    pub edges: Vec<(DevicePtr, DevicePtr)>,
+    pub edges: Vec<Edge>,
     pub lent: Vec<(DevicePtr, LentBytes)>,
     pub listing: Listing,
     pub fault: Option<Fault>,

@@ -1,4 +1,4 @@
-//! The faults that show only when a walk has ended: in the order of keys, in links, and in cycles.
+//! The faults that show only when a walk has ended: in the order of keys, and in links.
 
 use super::state::{KeyRun, SideTables};
 use crate::engine::download::memory::Memory;
@@ -6,7 +6,6 @@ use crate::engine::download::pairing::device_key;
 use crate::engine::download::reader::Reader;
 use crate::engine::download::unchanged::{FOUND, search, store_targets};
 use crate::engine::plan::{Program, SortingBytes};
-use crate::engine::schedule::{WorkerPool, sort_by_key};
 use crate::engine::walk::{AddressMap, DevicePtr};
 use std::mem::replace;
 use std::sync::atomic::AtomicUsize;
@@ -87,46 +86,4 @@ unsafe fn mark_found(memory: &Memory, program: &'static Program, tables: &[SideT
         unsafe { search(memory, program, maps, tables.iter().flat_map(|tables| &tables.unchanged), false) };
         are_found()
     }
-}
-
-/// An edge that closes a cycle of shared objects. Safe Rust can neither make nor break one that passes through no cell.
-pub(super) fn closing_edge(tables: &mut [SideTables], pool: &WorkerPool) -> Option<(DevicePtr, DevicePtr)> {
-    #[derive(Clone, Copy, PartialEq)]
-    enum Visit {
-        Never,
-        Open,
-        Done,
-    }
-    let mut edges = Vec::with_capacity(tables.iter().map(|tables| tables.edges.len()).sum());
-    tables.iter_mut().for_each(|tables| edges.extend(std::mem::take(&mut tables.edges)));
-    sort_by_key(pool, &mut edges, |(from, _)| from.addr() as u64);
-    // An object is known by the index of its first edge. Finding these is most of the work, and threads share it.
-    let firsts: Vec<_> = edges.iter().map(|_| AtomicUsize::new(usize::MAX)).collect();
-    pool.each_range(edges.len(), 4096, |range| {
-        for (index, (_, to)) in range.clone().zip(&edges[range]) {
-            let first = edges.partition_point(|(from, _)| from < to);
-            if edges.get(first).is_some_and(|(from, _)| from == to) {
-                firsts[index].store(first, Relaxed);
-            }
-        }
-    });
-    let (mut visits, mut open) = (vec![Visit::Never; edges.len()], Vec::new());
-    for start in (0..edges.len()).filter(|&index| index == 0 || edges[index - 1].0 != edges[index].0) {
-        open.extend((visits[start] == Visit::Never).then_some((start, start)));
-        while let Some((object, next)) = open.last_mut() {
-            visits[*object] = Visit::Open;
-            let Some(&edge) = edges.get(*next).filter(|edge| edge.0 == edges[*object].0) else {
-                visits[*object] = Visit::Done;
-                open.pop();
-                continue;
-            };
-            let to = firsts[std::mem::replace(next, *next + 1)].load(Relaxed);
-            match visits.get(to) {
-                Some(Visit::Never) => open.push((to, to)),
-                Some(Visit::Open) => return Some(edge),
-                Some(Visit::Done) | None => {}
-            }
-        }
-    }
-    None
 }
