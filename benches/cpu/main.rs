@@ -100,6 +100,7 @@ const GROUPS: &[Group] = &[
     ("words", "`HashMap<String, Vec<u32>>` of 2^19", |gpu| alone(gpu, || maps::words(1 << 19))),
     ("graph", "2^18 vertices with 2^20 links", |gpu| alone(gpu, || links::graph(1 << 18))),
     ("indices", "The same with indices", |gpu| alone(gpu, || links::indexed_graph(1 << 18))),
+    ("terms", "2^18 `Arc`s with 4 children each", |gpu| alone(gpu, || sharing::terms(&links::layered_graph(1 << 18)))),
     ("arcs", "2^20 distinct `Arc`s", |gpu| alone(gpu, || sharing::points::<sharing::ArcPoint>(1 << 20))),
     ("twice", "The same, each with two handles", |gpu| alone(gpu, || sharing::points::<sharing::TwoHandles>(1 << 20))),
     ("boxes", "The same with `Box`", |gpu| alone(gpu, || sharing::points::<sharing::BoxPoint>(1 << 20))),

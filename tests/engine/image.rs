@@ -74,6 +74,24 @@ fn every_byte_that_holds_no_data_is_zero() {
 }
 
 #[test]
+fn the_gaps_between_rows_are_zero() {
+    const MARK: u8 = 0xee;
+    let (lab, mut rng) = (Lab::new(), fastrand::Rng::with_seed(1));
+    for (count, most) in [(3, 20), (5000, 40), (500, 1500)] {
+        // The same device memory and staging chunks, full of something else.
+        let mut value = lab.gpu.upload(&vec![vec![0x55u8; 1 << 10]; 2 << 10]).unwrap();
+        let rows = Vec::from_iter((0..count).map(|_| vec![MARK; rng.usize(..most)]));
+        on_eight_threads(|| value.update(&rows)).unwrap();
+        let base = lab.probe.allocations().last().unwrap().0;
+        let mut bytes = lab.bytes(base, value.device_bytes());
+        bytes[(lab.word(base) - base) as usize..][..24 * count].fill(0);
+        // The root's three words come first.
+        assert!(bytes[24..].iter().all(|byte| [0, MARK].contains(byte)), "among {count} rows");
+        assert_eq!(bytes[24..].iter().filter(|byte| **byte == MARK).count(), rows.concat().len());
+    }
+}
+
+#[test]
 fn rows_of_sixteen_floats_take_at_most_1_4_times_their_payload() {
     let value = on_eight_threads(|| Lab::new().gpu.upload(&rows(1 << 16, 16))).unwrap();
     assert!(value.device_bytes() * 10 <= (64 << 16) * 14, "{} bytes", value.device_bytes());

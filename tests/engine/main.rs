@@ -35,6 +35,7 @@ mod refused_restores;
 mod refused_uploads;
 mod saved;
 mod saved_formats;
+mod shared_graphs;
 mod streams;
 #[path = "../suite/mod.rs"]
 mod suite;

@@ -182,3 +182,17 @@ fn numbers(seeds: impl Iterator<Item = u8> + Clone) -> Numbers {
 fn long_arrays_of_enums_of_numbers_keep_every_field_of_every_variant() {
     assert_becomes!(reverse_each(numbers(0..200)), numbers((0..200).rev()));
 }
+
+#[derive(Clone, Copy, Debug, DeviceCopy, PartialEq)]
+#[repr(u16)]
+enum Opcode {
+    Load(u8) = 0x100,
+    Store(u32) = 0x200,
+}
+
+#[test]
+fn variants_whose_tags_start_with_the_same_byte_stay_apart() {
+    let codes =
+        Vec::from_iter((0..100).map(|n| if n % 3 == 0 { Opcode::Load(n) } else { Opcode::Store(!u32::from(n)) }));
+    assert_eq!(gpucopy::Gpu::auto().unwrap().upload(&codes).unwrap().download().unwrap(), codes);
+}

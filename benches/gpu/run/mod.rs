@@ -80,6 +80,7 @@ const GROUPS: &[Group] = &[
     ("map", structures::number_map),
     ("words", structures::word_map),
     ("graph", twins::graph),
+    ("shared-graph", twins::shared_graph),
     ("arcs", twins::distinct_arcs),
     ("btrees", twins::small_maps),
     ("columns", layouts::columns),

@@ -102,6 +102,12 @@ pub fn graph(bench: &mut Bench) {
     compare(bench, value, ("the same with indices", || links::indexed_graph(1 << 18)), Bar::None);
 }
 
+pub fn shared_graph(bench: &mut Bench) {
+    let indexed = || links::layered_graph(1 << 18);
+    let value = ("Graph of 2^18 `Arc`s with 4 children each", || sharing::terms(&indexed()));
+    compare(bench, value, ("the same with indices", indexed), Bar::None);
+}
+
 pub fn distinct_arcs(bench: &mut Bench) {
     let boxes = ("the same with `Box`", || sharing::points::<sharing::BoxPoint>(MILLION));
     compare(bench, ("2^20 distinct `Arc`s", || sharing::points::<sharing::ArcPoint>(MILLION)), boxes, Bar::None);

@@ -91,8 +91,8 @@ struct Vertex {
 /// A `Vertex` that names its neighbours by index.
 #[derive(DeviceCopy, PartialEq)]
 pub struct IndexedVertex {
-    weight: f32,
-    edges: Vec<usize>,
+    pub weight: f32,
+    pub edges: Vec<usize>,
 }
 
 /// Each vertex has 1 to 7 edges, to any of the vertices.
@@ -100,6 +100,17 @@ pub fn indexed_graph(len: usize) -> Vec<IndexedVertex> {
     let mut rng = Rng::with_seed(8);
     let vertex =
         |_| IndexedVertex { weight: rng.f32(), edges: (0..rng.usize(1..=7)).map(|_| rng.usize(..len)).collect() };
+    (0..len).map(vertex).collect()
+}
+
+/// Eight levels. Each vertex but those of the first has four edges, to any in the level before it.
+pub fn layered_graph(len: usize) -> Vec<IndexedVertex> {
+    let (mut rng, width) = (Rng::with_seed(14), len / 8);
+    let vertex = |index: usize| {
+        let first = (index / width).checked_sub(1).map(|level| level * width);
+        let edges = first.iter().flat_map(|first| [(); 4].map(|()| first + rng.usize(..width))).collect();
+        IndexedVertex { weight: rng.f32(), edges }
+    };
     (0..len).map(vertex).collect()
 }
 

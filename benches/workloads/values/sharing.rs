@@ -1,6 +1,7 @@
 //! Values with objects behind `Arc`.
 
 use super::Sample;
+use super::links::IndexedVertex;
 use fastrand::Rng;
 use gpucopy::DeviceCopy;
 use rayon::prelude::*;
@@ -105,6 +106,38 @@ impl Sample for TwoHandles {
 
     fn matches(&self, original: &Self) -> bool {
         self.0 == original.0 && Arc::ptr_eq(&self.0[0], &self.0[1])
+    }
+}
+
+#[derive(DeviceCopy)]
+pub struct Term {
+    weight: f32,
+    children: Vec<Arc<Term>>,
+}
+
+/// All the terms of a graph with no cycle. Children come before their parents.
+#[derive(DeviceCopy)]
+pub struct Terms(Vec<Arc<Term>>);
+
+/// The vertices of `graph`, which must have edges only to earlier ones.
+pub fn terms(graph: &[IndexedVertex]) -> Terms {
+    let mut terms = Vec::<Arc<Term>>::with_capacity(graph.len());
+    for IndexedVertex { weight, edges } in graph {
+        terms.push(Arc::new(Term { weight: *weight, children: edges.iter().map(|&to| terms[to].clone()).collect() }));
+    }
+    Terms(terms)
+}
+
+impl Sample for Terms {
+    /// A shared term cannot be changed, so they change places.
+    fn spoil(&mut self) {
+        self.0.reverse();
+    }
+
+    fn matches(&self, original: &Self) -> bool {
+        let weights = |term: &Term| Vec::from_iter(term.children.iter().map(|child| child.weight));
+        let contents = |term: &Arc<Term>| (term.weight, Arc::strong_count(term), weights(term));
+        self.0.len() == original.0.len() && self.0.par_iter().zip(&original.0).all(|(a, b)| contents(a) == contents(b))
     }
 }
 

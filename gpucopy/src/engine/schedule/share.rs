@@ -145,7 +145,7 @@ impl<'a, W: Worker> Team<'a, W> {
                     break;
                 }
             }
-            if worker.next_len().is_some() && worker.step().is_err() {
+            if worker.step().is_err() {
                 self.is_stopped.store(true, Relaxed);
             }
         }

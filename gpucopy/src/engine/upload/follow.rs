@@ -10,7 +10,8 @@ use super::pointer::{MOST_BYTES, follow_one, may_be_shared, record_empty, write_
 use crate::engine::plan::{Count, Follow, Plan};
 use crate::engine::schedule::Walked;
 use crate::engine::walk::{
-    BATCH, Batch, HostPtr, copy_row, gather, prefetch, prefetch_ahead, prefetch_for_writing, prefetch_node, zero_gap,
+    BATCH, Batch, HostPtr, copy_row, gather, prefetch, prefetch_ahead, prefetch_for_writing, prefetch_node,
+    zero_padding,
 };
 use crate::engine::walk::{UNUSUAL, raw_arrays};
 use crate::types::layout::{array_align, short_array_align};
@@ -155,7 +156,7 @@ unsafe fn small_arrays<'c, P: Pass>(
     if bits > (LARGE - 1) / stride || (bits >= BATCH && !plan.plain) || total * stride > COLUMN_BYTES {
         return pointers;
     }
-    // Plain elements and the gaps between them are written at once, and so need no zeros beforehand.
+    // Plain elements and the padding before them are written at once, and so need no zeros beforehand.
     let is_filled = plan.plain && plan.class.goes_up();
     let is_copied = P::WRITES && is_filled;
     if is_copied {
@@ -163,8 +164,8 @@ unsafe fn small_arrays<'c, P: Pass>(
     }
     let (mut cursor, mut rooms) = (placer.cursors[plan.id], Batch::new());
     let rooms = rooms.fill(pointers.map(|slot| slot.out));
-    // SAFETY: each array is valid, and its pointer has room for the form. The first call is the second, with what is
-    // usual known to the compiler.
+    // SAFETY: each array is valid, and its pointer has room for the form. Both calls do the same, but the first
+    // passes constants for the usual case.
     let used = unsafe {
         if follow.form == Form::Vec && gap == 0 && array_align(bits * stride, align) <= 16 {
             let align_of = |bytes| short_array_align(bytes, align.min(16));
@@ -248,7 +249,7 @@ unsafe fn place_in_a_row<P: Pass>(
             // SAFETY: the span has room up to `used`, and nothing from `before` on has been written. Plain elements have
             // the same bytes on both sides.
             unsafe {
-                zero_gap(out.add(before).raw(), padding, end - before);
+                zero_padding(out.add(before).raw(), padding, end - before);
                 copy_row(start.raw(), room.raw(), bytes);
             }
         }
@@ -342,7 +343,7 @@ unsafe fn known_objects<'c, P: Pass>(
 }
 
 /// Places the small objects that no other handle has led to, as if boxes held them. Returns the other handles. An object
-/// with only one handle needs no entry in a table.
+/// with only one handle needs no entry in a table. A slice is placed here only if it is such a one.
 unsafe fn new_objects<'c, P: Pass>(
     placer: &mut Placer<P>,
     follow: &Follow,
@@ -357,7 +358,8 @@ unsafe fn new_objects<'c, P: Pass>(
     // SAFETY: each is a valid handle, which keeps its object alive for as long as the value is borrowed.
     let view = |handle: HostPtr| unsafe { (shared.view)(handle.raw()) };
     let (Cursor { anchor, used, .. }, step) = (placer.cursors[plan.id], placer.step(plan));
-    // Other threads can change the counts before a replay.
+    // Other threads can change the counts before a replay, and race for the table. Each object gets there the spot that
+    // `boxes` will give it.
     let bits = placer.pass.keep(|pass| {
         let mut next = Spot { anchor, offset: used.next_multiple_of(plan.align) };
         handles.enumerate().fold(0, |bits, (index, slot)| {

@@ -32,7 +32,8 @@ pub(crate) fn prefetch_ahead(at: *const u8) {
 }
 
 /// Hints that a walk will come to a node of this size. Those that were allocated in order lie soon after their parents,
-/// and for them it is the memory further on that is worth a hint. It has what the nodes own between them.
+/// and for them it is the memory further on that is worth a hint. The hint is twice as long as a node, because what
+/// nodes own lies between them.
 #[inline(always)]
 pub(crate) fn prefetch_node(node: *const u8, parent: *const u8, size: usize) {
     let is_in_order = node.addr().wrapping_sub(parent.addr()) <= 32 << 10;
@@ -164,12 +165,12 @@ pub(crate) unsafe fn copy_bytes(from: *const u8, to: *mut u8, len: usize) {
 ///
 /// `room` bytes must be writable, and `len` no more than that.
 #[inline(always)]
-pub(crate) unsafe fn zero_gap(to: *mut u8, len: usize, room: usize) {
+pub(crate) unsafe fn zero_padding(to: *mut u8, len: usize, room: usize) {
     // SAFETY: neither writes more than `room` bytes.
     unsafe { if len <= 16 && room >= 16 { to.write_bytes(0, 16) } else { to.write_bytes(0, len) } }
 }
 
-/// What [`copy_bytes`] does, for lengths that differ from one call to the next, as those of words do. It takes fewer branches.
+/// [`copy_bytes`] with fewer branches, for lengths that differ from one call to the next, as those of words do.
 ///
 /// # Safety
 ///

@@ -58,7 +58,7 @@ struct Disposer<'a> {
     set_aside: Vec<RawArray>,
     /// Arrays that one thread should drop together, after the work list.
     groups: Vec<Vec<RawArray>>,
-    /// While it is `Some`, shared objects are left for a second round.
+    /// While it is `Some`, the last handles in long arrays are left here for a second round.
     last_handles: Option<LastHandles>,
     pool: Option<&'a WorkerPool>,
     /// Whether the current array is a trial's, and whether to look in its values for arrays that threads can share.
@@ -67,7 +67,7 @@ struct Disposer<'a> {
     panic: Option<Box<dyn Any + Send>>,
 }
 
-// Each unsafe method takes the address of a valid value of the shape, which nothing else refers to.
+// Each unsafe method takes valid values of their shape, which nothing else refers to.
 impl Disposer<'_> {
     fn array(&mut self, array: RawArray) {
         (self.is_trial, self.looks_inside) = (array.is_trial, self.pool.is_some() && array.len < BATCH);
@@ -92,18 +92,18 @@ impl Disposer<'_> {
         if let Kind::Pointer(Pointer { owner: Owner::Shared(shared), .. }) = &array.shape.kind {
             last_handles = self.last_handles.as_mut().filter(|_| array.len >= BATCH).zip(Some(shared));
         }
-        // SAFETY: each value is dropped or taken once, since an index is gone before its value's drop can panic. There are
-        // last handles only while all values are such that any thread may drop them.
-        let mut drop_rest = || {
-            indices.by_ref().for_each(|index| unsafe {
+        let mut drop_one = |index| {
+            // SAFETY: each value is dropped or taken once, since an index is gone before its value's drop can panic. There
+            // are last handles only while all values are such that any thread may drop them.
+            unsafe {
                 prefetch_count(&array, index + AHEAD);
-                if !last_handles.as_mut().is_some_and(|(last, shared)| last.take(array.shape, shared, array.at(index)))
-                {
-                    drop(array.at(index).raw());
+                let value = array.at(index);
+                if !last_handles.as_mut().is_some_and(|(last, shared)| last.take(array.shape, shared, value)) {
+                    drop(value.raw());
                 }
-            })
+            }
         };
-        while let Err(panic) = catch_unwind(AssertUnwindSafe(&mut drop_rest)) {
+        while let Err(panic) = catch_unwind(AssertUnwindSafe(|| indices.by_ref().for_each(&mut drop_one))) {
             self.panic.get_or_insert(panic);
         }
     }

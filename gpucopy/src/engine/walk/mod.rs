@@ -20,7 +20,7 @@ pub(crate) use addresses::{AddressList, AddressMap, LastWord};
 pub(crate) use array::{Room, StableRoom, advise_huge_pages, allocate, free, zeroed_atomics, zeroed_atomics_on};
 pub(crate) use bytes::{
     AHEAD, copy_bytes, copy_each, copy_row, copy_spaced, prefetch, prefetch_ahead, prefetch_for_writing,
-    prefetch_header, prefetch_node, tiles, zero_gap,
+    prefetch_header, prefetch_node, tiles, zero_padding,
 };
 pub(crate) use counted::{UNUSUAL, counted_arrays, raw_arrays};
 pub(crate) use objects::{ObjectKey, ObjectTables, ObjectView};

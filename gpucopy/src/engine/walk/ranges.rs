@@ -232,3 +232,38 @@ fn touching<'a>(ranges: &'a [Range<usize>], bytes: &Range<usize>) -> impl Iterat
     let end = bytes.end;
     ranges[ranges.partition_point(|range| range.end <= bytes.start)..].iter().take_while(move |range| range.start < end)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Ranges that do not overlap, of whole granules of 8 bytes. Most are short, and some touch.
+    fn ranges(rng: &mut fastrand::Rng) -> Vec<Range<usize>> {
+        let mut end = 1 << 20;
+        let next = |_| {
+            let most = *rng.choice(&[4, 4, 70, 2000]).unwrap();
+            let start = end + 8 * rng.usize(..3);
+            end = start + 8 * rng.usize(1..most);
+            start..end
+        };
+        (0..2000).map(next).collect()
+    }
+
+    #[test]
+    fn one_overlap_is_found_in_whichever_slice_and_sets_it_is() {
+        rayon_core::ThreadPoolBuilder::new().num_threads(5).build().unwrap().install(|| {
+            let (mut rng, pool) = (fastrand::Rng::with_seed(1), WorkerPool::default());
+            for round in 0..200 {
+                let (mut ranges, has_overlap) = (ranges(&mut rng), round % 8 != 0);
+                let overlapped = ranges[rng.usize(..ranges.len())].clone();
+                let start = overlapped.start + 8 * rng.usize(..overlapped.len() / 8);
+                ranges.extend(has_overlap.then_some(start..start + 8));
+                rng.shuffle(&mut ranges);
+                let mut sets = <[RangeSet; 4]>::default();
+                ranges.into_iter().for_each(|range| sets[rng.usize(..4)].add(range, 3));
+                assert_eq!(slices(sets.iter(), &pool).len(), 5);
+                assert_eq!(are_disjoint(sets.iter().map(|set| (set, false)), &pool), !has_overlap, "round {round}");
+            }
+        });
+    }
+}

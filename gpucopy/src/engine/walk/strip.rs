@@ -301,8 +301,8 @@ impl<E: Element> Iterator for Strip<'_, E> {
     }
 }
 
-/// What `Iterator::map` gives, but with a `fold` that can be inlined. The standard one is compiled apart from its caller, so a loop that writes through
-/// a pointer must read all its state again after each element.
+/// What `Iterator::map` gives, but with a `fold` that is inlined. The standard one is compiled apart from its caller, so
+/// a loop that writes through a pointer must read all its state again after each element.
 #[derive(Clone)]
 pub(crate) struct Mapped<I, F>(pub I, pub F);
 

@@ -8,7 +8,11 @@ use crate::DeviceCopy;
 use crate::types::shape::{Elements, Form, Kind, Owner, Pointer, RawVec, ShapeFn, Shared, Weak};
 use crate::types::traits::{shape_of, shape_with};
 use alloc::vec::Vec;
+use core::cell::UnsafeCell;
 use core::mem::{ManuallyDrop, MaybeUninit};
+
+/// Room for a `T` that may not be initialised, and that another thread may be writing.
+type Unfinished<T> = UnsafeCell<MaybeUninit<T>>;
 
 /// A `T` whose drop only notes that it has happened.
 #[repr(transparent)]
@@ -61,7 +65,7 @@ macro_rules! counted {
                     },
                     // SAFETY: `object` is live. Its elements need not be initialised yet.
                     add_count: |object| unsafe {
-                        Strong::increment_strong_count(<[MaybeUninit<P::Element>]>::join_parts(object));
+                        Strong::increment_strong_count(<[Unfinished<P::Element>]>::join_parts(object));
                     },
                     release,
                 };
@@ -103,7 +107,7 @@ macro_rules! counted {
                         out.cast::<Handle<T>>().write(if object.is_null() {
                             Handle::new()
                         } else {
-                            let strong = ManuallyDrop::new(Strong::from_raw(object.cast::<MaybeUninit<T>>()));
+                            let strong = ManuallyDrop::new(Strong::from_raw(object.cast::<Unfinished<T>>()));
                             Handle::from_raw(Strong::downgrade(&strong).into_raw().cast())
                         });
                     },

@@ -196,7 +196,8 @@ pub struct Cell {
     pub make: unsafe fn(inner: *mut u8, out: *mut u8),
 }
 
-/// Keeps the inside of a cell readable and unchanged. It is the guard of any kind of cell, and allocates nothing.
+/// Keeps the inside of any kind of cell readable and unchanged. It unlocks when it is dropped, which must happen while the
+/// cell lives.
 pub struct Guard {
     /// The inner value.
     pub inner: *const u8,
@@ -208,7 +209,8 @@ pub struct Guard {
 impl Guard {
     /// # Safety
     ///
-    /// The result must be dropped while the cell that `guard` borrows is alive.
+    /// The result must be dropped while the cell that `guard` borrows is alive. Moving `guard` must not move its
+    /// target.
     pub(crate) unsafe fn new<G: Deref<Target: Sized>>(guard: G) -> Self {
         const { assert!(size_of::<G>() <= size_of::<[usize; 3]>() && align_of::<G>() <= align_of::<usize>()) };
         let (inner, mut bytes) = ((&raw const *guard).cast(), MaybeUninit::<[usize; 3]>::uninit());

@@ -9,7 +9,8 @@ use std::sync::atomic::Ordering::Relaxed;
 /// A handle of an `Rc` that is not yet counted: its kind, its object, and that object's length.
 pub(super) type UncountedHandle = (&'static Shared, HostPtr, usize);
 
-/// A `Weak` that leads nowhere yet. Its place holds the device address of its object instead.
+/// The place of a `Weak` that is yet to be made. It holds the device address of the object, and so must not be dropped. No
+/// build unwinds before it is resolved.
 #[derive(Clone, Copy)]
 pub(super) struct UnresolvedWeak {
     pub place: HostPtr,
@@ -46,6 +47,10 @@ pub(super) unsafe fn resolve_weaks<'w>(checked: &Checked, lists: impl Iterator<I
 }
 
 /// Replaces the device address in each place by the object's host address, or by null.
+///
+/// # Safety
+///
+/// That of [`resolve_weaks`], but for the counts.
 unsafe fn find_objects(objects: &mut ObjectView, weaks: &[UnresolvedWeak]) {
     for weaks in weaks.chunk_by(|a, b| a.object_kind == b.object_kind).flat_map(|same| same.chunks(BATCH)) {
         let mut found = Batch::new();
@@ -61,6 +66,10 @@ unsafe fn find_objects(objects: &mut ObjectView, weaks: &[UnresolvedWeak]) {
 }
 
 /// Replaces the host address in each place by a `Weak` of it, for those of an `Arc` or else for those of an `Rc`.
+///
+/// # Safety
+///
+/// [`find_objects`] must have had these places. No other thread may be using the counts of an `Rc` that is taken.
 unsafe fn make_weaks(weaks: &[UnresolvedWeak], are_atomic: bool) {
     let is_wanted = |one: &&UnresolvedWeak| one.weak.atomic == are_atomic;
     for (index, one) in weaks.iter().enumerate().filter(|(_, one)| is_wanted(one)) {

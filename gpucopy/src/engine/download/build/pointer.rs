@@ -1,7 +1,8 @@
 //! How the build makes or reuses each kind of pointer.
 //!
 //! Each unsafe function takes pointers of the kind that it names, whose device bytes were checked. Their host
-//! memory is this worker's alone: a valid pointer if it is old or has been made, and otherwise room for one.
+//! memory is this worker's alone: a valid pointer if it is old or has been made, and otherwise room for one. A `Weak`
+//! that has been followed is valid only at the end of the build.
 
 use super::arrays::block_of;
 use super::boxes::boxes;

@@ -43,7 +43,7 @@ impl OpenClaim {
         ended.select(replaced).iter().for_each(|&[start, end]| closed.add(start..end, self.shift));
     }
 
-    /// Makes the claim end with a block. Returns the claim as it was, and whether that is one which the block has not joined.
+    /// Makes the claim end with a block. Returns the claim as it was, and whether the block has replaced it.
     #[inline(always)]
     fn extend_or_replace(&mut self, address: DevicePtr, bytes: usize, align: usize) -> ([usize; 2], bool) {
         let OpenClaim { start, end, .. } = *self;

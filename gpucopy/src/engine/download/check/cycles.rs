@@ -38,8 +38,10 @@ pub(super) fn closing_edge(lists: Vec<Vec<Edge>>, pool: &WorkerPool) -> Option<E
     lists.into_iter().for_each(|list| edges.extend(list));
     sort_by_key(pool, &mut edges, |(from, _)| from.addr() as u64);
     let graph = Graph::new(&edges, pool);
-    // Threads clear what is shallow, which is usually all.
-    pool.each_range(graph.states.len(), SHARE, |mut objects| _ = objects.all(|object| graph.clear(object, MOST_DEPTH)));
+    // Threads clear what is shallow, which is usually all. They stop at the first object that is not, since each that leads
+    // to it would repeat the same search.
+    let (len, clear) = (graph.states.len(), |object| graph.clear(object, MOST_DEPTH).then_some(()).ok_or(()));
+    let _ = pool.try_each((0..len).step_by(SHARE), |first| (first..len.min(first + SHARE)).try_for_each(clear));
     graph.search().map(|edge| edges[edge])
 }
 

@@ -63,7 +63,7 @@ pub(super) unsafe fn follow(
                 }
                 pointers
             }
-            // A handle of an object that has been met needs no more, but that it may close a cycle.
+            // A handle of an object that has been met needs only its edge noted, since it may close a cycle.
             Owner::Shared(_) => {
                 let (table, mut values) = (checker.objects.table(follow.object_kind), Batch::new());
                 let mut values = table.find_each(pointers.map(|pointer| pointer.bytes.read()), &mut values).iter();
