@@ -244,7 +244,7 @@ impl<'a> Frontier<'a> {
     /// While bytes are on their way, threads that took a long array by halves would mostly wait.
     pub fn surplus(&mut self) -> Option<Work> {
         let (array, mut surplus) = (self.work.blocks.first_mut().filter(|_| self.reader.is_early())?, Work::default());
-        let share = (array.len / 96 / BATCH).max(8) * BATCH;
+        let share = (array.len / 32 / BATCH).max(8) * BATCH;
         surplus.blocks.push((array.len > 2 * share).then(|| array.split(share))?);
         Some(surplus)
     }

@@ -1,11 +1,15 @@
 //! Host memory for values whose type is known only as a shape.
 
+use super::bytes::copy_bytes;
 use super::pointer::HostPtr;
 use crate::engine::schedule::WorkerPool;
 use crate::types::shape::{RawVec, Shape};
 use std::alloc::{Layout, alloc, alloc_zeroed, dealloc, handle_alloc_error};
 use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize};
+
+/// From this size on, glibc maps new pages for each allocation.
+const ALWAYS_MAPPED: usize = 32 << 20;
 
 /// The parts of a `Vec` of some shape. It drops nothing by itself.
 #[derive(Clone, Copy)]
@@ -41,7 +45,7 @@ impl RawArray {
     #[inline]
     pub unsafe fn append(&mut self, values: HostPtr, count: usize) {
         // SAFETY: the values are readable, and the room is this array's alone.
-        unsafe { super::bytes::copy_bytes(values.raw(), self.at(self.len).raw(), count * self.shape.size) };
+        unsafe { copy_bytes(values.raw(), self.at(self.len).raw(), count * self.shape.size) };
         self.len += count;
     }
 }
@@ -62,12 +66,15 @@ fn allocate_layout(layout: Layout) -> HostPtr {
     if start.is_null() { handle_alloc_error(layout) } else { HostPtr::new(start) }
 }
 
-/// Room for `capacity` values, as a `Vec` or a `Box` would allocate it.
+/// Room for `capacity` values, as a `Vec` or a `Box` would allocate it. Nothing after it is prefetched: on some processors
+/// a prefetch from a page that is not yet mapped takes longer than the allocation.
 #[inline]
 pub(crate) fn allocate(shape: &Shape, capacity: usize) -> HostPtr {
     let layout = layout(shape.size, shape.align, capacity);
     let start = allocate_layout(layout);
-    advise_huge_pages(start.raw(), layout.size());
+    if layout.size() >= ALWAYS_MAPPED {
+        advise_huge_pages(start.raw(), layout.size());
+    }
     start
 }
 
@@ -131,10 +138,10 @@ pub(crate) fn zeroed_atomics<A: Atomic>(len: usize) -> Box<[A]> {
 }
 
 /// The same for atomics that will all be used. The allocator keeps freed memory of a middling size, and would clear it
-/// on one thread. Threads clear that here. From 32 MiB on, glibc maps new pages, which are zeros already.
+/// on one thread. Threads clear that here. New pages are zeros already.
 pub(crate) fn zeroed_atomics_on<A: Atomic>(pool: &WorkerPool, len: usize) -> Box<[A]> {
     const SHARE: usize = 256 << 10;
-    if !(4 * SHARE..32 << 20).contains(&len.saturating_mul(size_of::<A>())) {
+    if !(4 * SHARE..ALWAYS_MAPPED).contains(&len.saturating_mul(size_of::<A>())) {
         return zeroed_atomics(len);
     }
     let mut atomics = Box::<[A]>::new_uninit_slice(len);

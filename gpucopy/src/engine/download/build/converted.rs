@@ -6,7 +6,7 @@ use crate::engine::download::reader::DeviceBytes;
 use crate::engine::plan::Adapter;
 use crate::engine::schedule::{WorkerPool, sort_by_key};
 use crate::engine::walk::{
-    DevicePtr, Garbage, HostPtr, Owned, prefetch_ahead, prefetch_for_writing, zeroed_atomics_on,
+    DevicePtr, Garbage, HostPtr, Owned, advise_huge_pages, prefetch_ahead, prefetch_for_writing, zeroed_atomics_on,
 };
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
@@ -56,6 +56,7 @@ impl<'a> Converted<'a> {
             (*first, len) = (len, len + run.len);
         }
         let room = Owned::with_capacity(adapter.shape, len);
+        advise_huge_pages(room.at(0).raw(), len * adapter.shape.size);
         Converted { adapter, pool, runs, counts: zeroed_atomics_on(pool, len), room }
     }
 

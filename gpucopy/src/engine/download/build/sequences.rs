@@ -11,9 +11,7 @@ use crate::engine::download::pairing::old_elements;
 use crate::engine::download::reader::DeviceBytes;
 use crate::engine::download::unchanged::{store_end, store_plain_targets};
 use crate::engine::plan::{Follow, Plan};
-use crate::engine::walk::{
-    Batch, HostPtr, UNUSUAL, allocate, copy_row, free, prefetch, prefetch_ahead, prefetch_for_writing,
-};
+use crate::engine::walk::{Batch, HostPtr, UNUSUAL, allocate, copy_row, free, prefetch, prefetch_ahead};
 use crate::types::shape::{Elements, RawVec, Sequence, Shape};
 
 #[inline(never)]
@@ -38,7 +36,6 @@ pub(super) unsafe fn sequences(
     {
         for (&(address, len), &(out, _)) in arrays.iter().zip(&*hosts.fill(pointers.map(|pointer| (pointer.host, 0)))) {
             builder.frontier.effort += len * plan.stride / 64;
-            prefetch_for_writing(out.raw());
             // SAFETY: the elements were checked and are at hand, and there is room for the container.
             unsafe { make_filled(sequence, plan, window.bytes_at(address), (allocate(shape, len), len), out) };
         }
