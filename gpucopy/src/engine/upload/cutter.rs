@@ -218,8 +218,8 @@ impl Worker for Cutter<'_> {
         let measured = &mut self.placer.pass.measured;
         self.other_tasks.push(std::mem::take(measured));
         measured.tasks.reserve(LIST_CAPACITY / 16);
-        measured.groups.reserve(LIST_CAPACITY);
-        self.parts[0].reserve(LIST_CAPACITY);
+        measured.groups.reserve(LIST_CAPACITY / 4);
+        self.parts[0].reserve(LIST_CAPACITY / 8);
         self.parts[0].extend(parts);
         (self.done, self.least) = (0, SCOUT);
     }

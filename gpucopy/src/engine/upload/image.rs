@@ -7,7 +7,7 @@ use super::block::{LARGE_ALIGN, SPAN_ALIGN, Slot, Source};
 use super::first_walk::Walk;
 use super::holdings::Holdings;
 use super::job::SideTables;
-use super::placer::{Placer, mark_end, mark_plain};
+use super::placer::{FULL, Placer, mark_end, mark_plain};
 use super::replay::{Replay, replay};
 use super::slabs::Slabs;
 use super::task::{Large, Measured, ROOT, Span, Task};
@@ -83,7 +83,8 @@ impl Image {
         let mut large = SmallVec::<[usize; 8]>::from_elem(0, program.plans.len());
         larges.iter().for_each(|Large { span, .. }| large[span.plan.id] = add(large[span.plan.id], span.len));
         let mut plans: SmallVec<[&Plan; 8]> = program.plans.iter().filter(|plan| lens[plan.id] > 0).collect();
-        plans.sort_unstable_by_key(|plan| (plan.class, plan.is_unread(), plan.id));
+        // A download fetches zones in this order. Its check of a root would wait for a short zone behind a long one.
+        plans.sort_unstable_by_key(|plan| (plan.class, plan.is_unread(), lens[plan.id] >= FULL, plan.id));
 
         let (mut zones, mut zeros) = (SmallVec::<[Zone; 4]>::new(), Vec::new());
         let (mut size, mut align, mut next) = (0usize, SPAN_ALIGN, lens);
