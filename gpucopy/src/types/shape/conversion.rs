@@ -30,6 +30,7 @@ pub struct Conversion {
     pub upload_only: bool,
     pub(crate) threads: Threads,
     /// For a `contiguous` type: `from_device` without the type's `validate`, and with no form between the bytes and it.
+    #[cfg_attr(not(feature = "runtime"), allow(dead_code))]
     pub(crate) from_items: Option<FromItemsFn>,
     /// The two steps of `from_device`, for a type with `validate`.
     pub(crate) steps: Option<(FromDeviceFn, ValidateFn)>,
