@@ -11,8 +11,8 @@ const PAUSE: Duration = Duration::from_micros(25);
 /// An array of this many elements is shared at once. Any other work is shared if it outlasts one step.
 const LONG: usize = 8192;
 
-/// A thread's lists start with room for this many items. The allocator may take a short list from another
-/// thread's arena, and growing it would then wait for that arena's lock.
+/// A thread's lists start with room for this many items, or fewer if they are large. The allocator may take a short
+/// list from another thread's arena, and growing it would then wait for that arena's lock.
 pub(crate) const LIST_CAPACITY: usize = 256;
 
 /// A walk ended early, because it suspects a fault or the driver failed.

@@ -76,6 +76,7 @@ impl<'a> Cutter<'a> {
         while !self.parts[1].is_empty() {
             self.cut(true, None)?;
         }
+        // The next task is short, so that other threads soon have work.
         self.least = SCOUT;
         share(self, matches!(purpose, Purpose::Upload | Purpose::Overlaps).then_some(pool))
     }

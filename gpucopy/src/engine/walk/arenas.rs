@@ -14,7 +14,7 @@ const ARENA: usize = 64 << 20;
 const FEW: usize = 4 << 10;
 
 /// Groups arrays by the arena that their first two values have in common, if that leaves enough groups to keep the threads
-/// busy.
+/// busy. With many threads, it is enough that no group has over a quarter of the values.
 ///
 /// # Safety
 ///

@@ -114,7 +114,7 @@ pub(crate) fn are_disjoint<'a>(
         && pool.try_each(slices(sets.clone().map(|(set, _)| set), pool).into_iter(), are_disjoint_in).is_ok()
 }
 
-/// Cuts all addresses into a slice for each thread, in which about as many ranges and pages start.
+/// Cuts the whole address space into slices, at most one for each thread. About as many ranges and pages start in each.
 fn slices<'a>(sets: impl Iterator<Item = &'a RangeSet> + Clone, pool: &WorkerPool) -> SmallVec<[Range<usize>; 1]> {
     let count: usize = sets.clone().map(|set| set.listed.len() + set.indices.len()).sum();
     if count <= LEAST_SHARE {

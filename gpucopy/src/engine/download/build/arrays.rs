@@ -25,8 +25,8 @@ pub(super) unsafe fn block_of(
 }
 
 /// Fills the arrays that are small, in the plan's window, and of the length that their host memory has. Returns
-/// the other pointers. It does what [`Builder::fill`] would. For each pointer there is an
-/// array on the device, and one on the host, which is null if it may not be written.
+/// the other pointers. It does what [`Builder::fill`] would. For each pointer there is an array on the device, and one
+/// on the host, which is null if it may not be written.
 #[inline(never)]
 pub(super) unsafe fn small_arrays<'c>(
     builder: &mut Builder,
