@@ -3,28 +3,25 @@
 use super::reader::DeviceBytes;
 use crate::engine::walk::DevicePtr;
 
-/// The device forms of some fields of one adapter, at even steps. There is at least one.
+/// The device forms of some fields of one adapter, evenly spaced. There is at least one.
 #[derive(Clone, Copy)]
 pub(super) struct FormRun {
     pub adapter: usize,
     /// If its forms have adapted fields of their own, those have higher numbers.
     pub sequence: usize,
     pub start: DevicePtr,
-    bytes: DeviceBytes,
-    /// Never 0, so only different runs can share an address, and only if their forms have no size.
-    step: usize,
+    pub bytes: DeviceBytes,
+    /// The bytes from one form to the next. It is never 0, so only different runs can share an address, and only if their
+    /// forms have no size.
+    pub spacing: usize,
     pub len: usize,
 }
 
 impl FormRun {
-    pub fn of_one(adapter: usize, sequence: usize, start: DevicePtr, bytes: DeviceBytes) -> Self {
-        FormRun { adapter, sequence, start, bytes, step: 1, len: 1 }
-    }
-
     /// The address and the bytes of a form.
     #[inline(always)]
     pub fn at(&self, index: usize) -> (DevicePtr, DeviceBytes) {
-        (self.start.add(index * self.step), self.bytes.add(index * self.step))
+        (self.start.add(index * self.spacing), self.bytes.add(index * self.spacing))
     }
 
     pub fn forms(&self) -> impl DoubleEndedIterator<Item = (DevicePtr, DeviceBytes)> + Clone {
@@ -37,28 +34,21 @@ impl FormRun {
 
     /// The index of the form at an address that the run has.
     pub fn index_of(&self, address: DevicePtr) -> usize {
-        (address.addr() - self.start.addr()) / self.step
+        (address.addr() - self.start.addr()) / self.spacing
     }
 
-    /// Adds a form if it is the next. A run of one takes any that is near, and so has few others inside it.
+    /// Adds the forms of a run if they are the next. A run of one takes any that is near, and so has few others inside it.
     #[inline(always)]
-    pub fn push(&mut self, address: DevicePtr, bytes: DeviceBytes) -> bool {
-        let step = if self.len == 1 { address.addr().wrapping_sub(self.start.addr()) } else { self.step };
-        let (next, next_bytes) = FormRun { step, ..*self }.at(self.len);
-        let is_next = (1..=4096).contains(&step) && next == address && next_bytes.raw() == bytes.raw();
-        if is_next {
-            (self.step, self.len) = (step, self.len + 1);
+    pub fn join(&mut self, other: &FormRun) -> bool {
+        let distance = other.start.addr().wrapping_sub(self.start.addr());
+        let spacing = if self.len == 1 && (1..=4096).contains(&distance) { distance } else { self.spacing };
+        let (next, bytes) = FormRun { spacing, ..*self }.at(self.len);
+        let joins =
+            (next, bytes.raw()) == (other.start, other.bytes.raw()) && (other.len == 1 || other.spacing == spacing);
+        if joins {
+            (self.spacing, self.len) = (spacing, self.len + other.len);
         }
-        is_next
-    }
-
-    /// Adds `len` forms that lie `step` bytes apart, if they are the next.
-    #[inline(always)]
-    pub fn extend(&mut self, (address, bytes): (DevicePtr, DeviceBytes), step: usize, len: usize) -> bool {
-        let (next, next_bytes) = self.at(self.len);
-        let is_next = step == self.step && next == address && next_bytes.raw() == bytes.raw();
-        self.len += if is_next { len } else { 0 };
-        is_next
+        joins
     }
 
     /// At most `most` forms, from an index that the run has.

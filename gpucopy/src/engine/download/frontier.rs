@@ -152,6 +152,7 @@ pub(super) struct Frontier<'a> {
 }
 
 impl<'a> Frontier<'a> {
+    #[inline(always)]
     pub fn new(memory: &'a Memory<'a>, program: &'static Program, records_paths: bool) -> Self {
         let (reader, position) = (Reader::new(memory, program), Position::new(records_paths));
         Frontier { program, reader, position, work: Work::default(), effort: 0, most_effort: 0 }

@@ -7,14 +7,19 @@ use std::ops::Range;
 use std::ptr::null;
 
 /// Reading this many bytes that are not wanted takes about as long as starting another copy.
-const MOST_SKIPPED: usize = 64 << 10;
+pub(super) const MOST_SKIPPED: usize = 64 << 10;
 
-/// `len` bytes at the address `from`, and their offset in the destination.
+/// `len` bytes at the address `from`, and where they go: by default, an offset. It has some bytes, and lies in one region.
 #[derive(Clone, Copy)]
-pub(crate) struct Stretch {
+pub(crate) struct Stretch<To = usize> {
     pub from: usize,
-    pub to: usize,
+    pub to: To,
     pub len: usize,
+}
+
+/// The addresses from the first of some stretches to the end of the last.
+pub(super) fn extent<To>(window: &[Stretch<To>]) -> Range<usize> {
+    window.last().map_or(0..0, |last| window[0].from..last.from + last.len)
 }
 
 impl Memory<'_> {
@@ -42,29 +47,34 @@ impl Memory<'_> {
         })
     }
 
-    /// Each stretch must have some bytes and at most [`Memory::WINDOW`], and lie in one region.
-    pub fn gather(&self, mut stretches: &[Stretch], out: &mut [u8]) -> Result<()> {
-        while let [first, ..] = stretches {
-            let region = self.region(first.from).expect("a stretch lies in a region");
-            let (mut end, start) = (first.from, first.from);
-            let is_near = |stretch: &&Stretch| {
-                let its_end = stretch.from + stretch.len;
-                let joins = (end..=end + MOST_SKIPPED).contains(&stretch.from)
-                    && its_end <= region.end.min(start + Memory::WINDOW);
-                end = if joins { its_end } else { end };
-                joins
+    /// Cuts stretches into *windows*, each of which one call can fetch: in order, near one another, and in one region.
+    pub(super) fn windows<'s, To>(&'s self, mut rest: &'s [Stretch<To>]) -> impl Iterator<Item = &'s [Stretch<To>]> {
+        std::iter::from_fn(move || {
+            let start = rest.first()?.from;
+            let limit = self.region(start).map_or(start, |region| region.end.min(start + Memory::WINDOW));
+            let joins = |pair: &&[Stretch<To>]| {
+                let end = pair[0].from + pair[0].len;
+                (end..=end + MOST_SKIPPED).contains(&pair[1].from) && pair[1].from + pair[1].len <= limit
             };
-            let count = stretches.iter().take_while(is_near).count();
-            assert!(count > 0, "a stretch fits in its region and in a window");
-            let near = stretches.split_off(..count).unwrap_or_default();
-            self.lend(std::slice::from_ref(&(start..end)), &mut |copies| {
-                // SAFETY: these are the bytes from `start` to `end`, which have arrived.
-                let bytes = unsafe { std::slice::from_raw_parts(copies[0], end - start) };
-                near.iter().for_each(|&Stretch { from, to, len }| {
-                    out[to..][..len].copy_from_slice(&bytes[from - start..][..len])
-                });
-            })?;
-        }
-        Ok(())
+            rest.split_off(..1 + rest.windows(2).take_while(joins).count())
+        })
+    }
+
+    /// Lends the bytes of each stretch of a window.
+    #[inline]
+    pub(super) fn read_window<To>(&self, window: &[Stretch<To>], mut read: impl FnMut(&To, &[u8])) -> Result<()> {
+        let extent = extent(window);
+        assert!(self.region(extent.start).is_some_and(|region| extent.end <= region.end), "a window lies in a region");
+        self.lend(std::slice::from_ref(&extent), &mut |copies| {
+            // SAFETY: that is a copy of all the window's bytes, which have arrived.
+            let bytes = unsafe { std::slice::from_raw_parts(copies[0], extent.len()) };
+            window.iter().for_each(|Stretch { from, to, len }| read(to, &bytes[from - extent.start..][..*len]));
+        })
+    }
+
+    /// Copies each stretch to its offset in `out`.
+    pub fn gather(&self, stretches: &[Stretch], out: &mut [u8]) -> Result<()> {
+        let mut copy = |offset: &usize, bytes: &[u8]| out[*offset..][..bytes.len()].copy_from_slice(bytes);
+        self.windows(stretches).try_for_each(|window| self.read_window(window, &mut copy))
     }
 }

@@ -7,6 +7,7 @@ use super::zeros::first_zero;
 use crate::engine::plan::{Count, Follow, Plan, Side, split_rows};
 use crate::engine::walk::{Batch, DevicePtr, UNUSUAL, counted_arrays, prefetch_ahead};
 use crate::types::shape::Form;
+use std::hint::select_unpredictable;
 
 /// How many bytes at a time are searched for the end of a string that a kernel made.
 const PIECE: usize = 256;
@@ -75,7 +76,7 @@ pub(super) unsafe fn device_arrays<'b>(
         match &follow.count {
             Count::Stored if follow.form == Form::Vec => batch.fill(pointers.map(|pointer| {
                 let [address, len, capacity] = pointer.bytes.read();
-                (DevicePtr::new(address), if len <= capacity { len } else { UNUSUAL })
+                (DevicePtr::new(address), select_unpredictable(len <= capacity, len, UNUSUAL))
             })),
             Count::Stored => batch.fill(pointers.map(|pointer| (pointer.bytes.read(), pointer.bytes.add(8).read()))),
             Count::Formula(formula) => {

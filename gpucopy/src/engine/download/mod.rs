@@ -16,6 +16,7 @@ mod pairing;
 mod reader;
 mod steps;
 mod table;
+mod targets;
 mod unchanged;
 mod zeros;
 

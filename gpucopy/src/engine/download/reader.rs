@@ -148,6 +148,7 @@ pub(super) struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
+    #[inline(always)]
     pub fn new(memory: &'a Memory<'a>, program: &Program) -> Self {
         let nothing =
             Window { region: Region { start: 0, end: 0, plan: None, copy: null() }, start: 0, len: 0, copy: null() };

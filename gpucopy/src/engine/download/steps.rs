@@ -4,7 +4,7 @@
 use super::frontier::{Array, Context, Frontier, Pair, Strip};
 use crate::engine::plan::{Choice, Columns, Follow, Map, Mark, Number, NumberEnum, Op, Plan, Step};
 use crate::engine::schedule::{Walked, next_effort};
-use crate::engine::walk::{At, BATCH, Batch, Next, Queue, field_offsets, prefetch_ahead};
+use crate::engine::walk::{At, BATCH, Batch, Next, Queue, field_offsets, prefetch_run_ahead};
 use crate::types::shape::{Cell, Shape};
 
 /// Each unsafe method takes parts that are what its operation describes, and otherwise as the invariant of
@@ -117,10 +117,8 @@ unsafe fn run_array<'a>(pass: &mut impl Pass<'a>, array: &Array) -> Walked {
         return unsafe { run_slots(pass, array) };
     }
     let first = Pair { bytes: frontier.reader.wait(array.bytes, len * stride)?, address, host, object };
-    (0..(len * stride).min(4096)).step_by(64).for_each(|offset| prefetch_ahead(first.bytes.add(offset).raw()));
-    if context.is_old {
-        (0..(len * size).min(4096)).step_by(64).for_each(|offset| prefetch_ahead(host.add(offset).raw()));
-    }
+    prefetch_run_ahead(first.bytes.raw(), len * stride);
+    prefetch_run_ahead(host.raw(), if context.is_old { len * size } else { 0 });
     // SAFETY: these are the array's elements, whose bytes have arrived.
     unsafe { run(pass, &plan.steps, Strip::of_array(&first, len, plan, context)) }
 }

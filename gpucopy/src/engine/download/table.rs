@@ -80,8 +80,7 @@ impl DeviceTable {
             let entry = unsafe { self.entry(slot).1.slice(self.plan.stride) };
             (self.mark(slot) >= FIRST_KEY_MARK) | (entry[mark..].iter().fold(0, |bits, byte| bits | byte) == 0)
         };
-        let share = |first: usize| (first..self.slots.min(first + SHARE)).all(is_sound).then_some(()).ok_or(());
-        memory.pool.try_each((0..self.slots).step_by(SHARE), share).is_ok()
+        memory.pool.all((0..self.slots).step_by(SHARE), |first| (first..self.slots.min(first + SHARE)).all(is_sound))
     }
 
     /// How many keys its counters say that it has.

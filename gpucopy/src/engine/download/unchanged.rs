@@ -7,15 +7,12 @@ use super::lengths::lengths;
 use super::memory::Memory;
 use super::pairing::{OldElements, old_elements};
 use super::steps::{Pass, advance, run};
-use crate::engine::plan::{Follow, Mark, Plan, Program, Step, reach_of};
+use super::targets::{FOUND, store_end, store_plain_targets};
+use crate::engine::plan::{Follow, Mark, Program, Step, reach_of};
 use crate::engine::schedule::Walked;
-use crate::engine::walk::{AddressMap, DevicePtr, HostPtr};
+use crate::engine::walk::{DevicePtr, LinkMaps};
 use crate::types::shape::{Elements, Owner, Sequence, Shared};
 use foldhash::HashSet;
-use std::sync::atomic::Ordering::Relaxed;
-
-/// What the check stores for a link's target that it has found. The build then stores the host address.
-pub(super) const FOUND: usize = usize::MAX;
 
 /// An old element, some of whose steps a download does not take.
 #[derive(Clone, Copy)]
@@ -51,7 +48,7 @@ impl UnchangedPart {
 pub(super) unsafe fn search<'p>(
     memory: &Memory,
     program: &'static Program,
-    links: &[AddressMap],
+    links: &LinkMaps,
     parts: impl Iterator<Item = &'p UnchangedPart>,
     stores_addresses: bool,
 ) {
@@ -75,47 +72,9 @@ pub(super) unsafe fn search<'p>(
     let _ = parts.into_iter().try_for_each(&mut walk);
 }
 
-/// Gives `count` targets at even steps their values, where links point at them.
-#[inline(always)]
-pub(super) fn store_targets(
-    links: &AddressMap,
-    address: DevicePtr,
-    stride: usize,
-    count: usize,
-    host: Option<HostPtr>,
-) {
-    links.for_each_in(address.addr(), stride, count, |index, value| {
-        value.store(host.map_or(FOUND, |host| host.add(index * stride).expose()), Relaxed);
-    });
-}
-
-/// The same for the targets in `len` plain elements.
-#[inline(always)]
-pub(super) fn store_plain_targets(
-    links: &[AddressMap],
-    plan: &Plan,
-    address: DevicePtr,
-    len: usize,
-    host: Option<HostPtr>,
-) {
-    plan.plain_marks(len, |mark, offset, stride, count| {
-        store_targets(&links[mark.target], address.add(offset), stride, count, host.map(|host| host.add(offset)));
-    });
-}
-
-/// The same for the end of an array of `len` elements.
-#[inline(always)]
-pub(super) fn store_end(links: &[AddressMap], plan: &Plan, address: DevicePtr, len: usize, host: Option<HostPtr>) {
-    if let Some(end) = plan.end {
-        let (address, host) =
-            (address.add(len.wrapping_mul(plan.stride)), host.map(|host| host.add(len * plan.shape.size)));
-        store_targets(&links[end], address, 0, 1, host);
-    }
-}
-
 struct Search<'a> {
     frontier: Frontier<'a>,
-    links: &'a [AddressMap],
+    links: &'a LinkMaps,
     stores_addresses: bool,
     /// The host address, length and plan of each array that has been queued.
     seen: HashSet<[usize; 3]>,
@@ -169,15 +128,8 @@ impl<'a> Pass<'a> for Search<'a> {
     }
 
     fn mark(&mut self, mark: &Mark, targets: Strip) {
-        for Pair { address, host, .. } in targets.iter() {
-            store_targets(
-                &self.links[mark.target],
-                address,
-                mark.stride,
-                mark.count,
-                self.stores_addresses.then_some(host),
-            );
-        }
+        let value = |target: Pair| if self.stores_addresses { target.host.expose() } else { FOUND };
+        self.links.store(mark, targets, |target| [target.address.addr(), value(target)]);
     }
 
     unsafe fn read_only(&mut self, steps: &'static [Step], fields: Strip) -> Walked {

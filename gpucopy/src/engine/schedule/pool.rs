@@ -176,6 +176,11 @@ impl WorkerPool {
         self.run(count, || _ = std::iter::from_fn(next).try_for_each(&work).map_err(|error| failure.set(error)));
         failure.into_inner().map_or(Ok(()), Err)
     }
+
+    /// Whether `test` holds for every item. After one for which it does not, no more are started.
+    pub fn all<T>(&self, items: impl ExactSizeIterator<Item = T> + Send, test: impl Fn(T) -> bool + Sync) -> bool {
+        self.try_each(items, |item| test(item).then_some(()).ok_or(())).is_ok()
+    }
 }
 
 impl Drop for WorkerPool {

@@ -37,8 +37,6 @@ pub(crate) trait Worker: Sized + Send {
     fn fork(&self) -> Self;
     /// Takes work, when it has none.
     fn begin(&mut self, work: Self::Work);
-    /// Takes on the results of a worker that has ended.
-    fn absorb(&mut self, other: Self);
     /// Works for some tens of microseconds, or until nothing is left.
     fn step(&mut self) -> Walked;
 }
@@ -61,9 +59,9 @@ pub(crate) fn spare_items<T>(items: &mut Vec<T>, halve: impl FnOnce(&mut T) -> O
     }
 }
 
-/// Finishes the work that `first` has, and has it absorb the other workers that took part.
+/// Finishes the work that `first` has. The workers that took part are added to `others`, even if the walk stops.
 /// With no pool, it stays on this thread.
-pub(crate) fn share<W: Worker>(first: &mut W, pool: Option<&WorkerPool>) -> Walked {
+pub(crate) fn share<W: Worker>(first: &mut W, pool: Option<&WorkerPool>, others: &mut Vec<W>) -> Walked {
     if first.next_len().is_some_and(|len| len < LONG) {
         first.step()?;
     }
@@ -76,7 +74,7 @@ pub(crate) fn share<W: Worker>(first: &mut W, pool: Option<&WorkerPool>) -> Walk
                 team.spawn(scope, work);
                 team.run(scope, first);
             });
-            team.resting.iter().filter_map(|worker| Idle::lock(worker).take()).for_each(|other| first.absorb(other));
+            team.resting.iter().for_each(|workers| others.append(&mut Idle::lock(workers)));
             return if team.is_stopped.into_inner() { Err(Stop) } else { Ok(()) };
         }
         first.step()?;
@@ -93,13 +91,14 @@ struct Team<'a, W> {
     is_stopped: AtomicBool,
     /// What new workers are forked from.
     model: Mutex<W>,
-    /// Each thread's worker, between its jobs. Threads that freed one another's lists would queue in the allocator.
-    resting: Vec<Mutex<Option<W>>>,
+    /// Each thread's workers, between its jobs. Threads that freed one another's lists would queue in the allocator.
+    /// A thread has several only if it has done one job while it waited within another.
+    resting: Vec<Mutex<Vec<W>>>,
 }
 
 impl<'a, W: Worker> Team<'a, W> {
     fn new(pool: &'a WorkerPool, model: W) -> Self {
-        let resting = (0..=pool.threads()).map(|_| Mutex::new(None)).collect();
+        let resting = (0..=pool.threads()).map(|_| Mutex::new(Vec::new())).collect();
         Team { pool, active: 1.into(), started: 1.into(), is_stopped: false.into(), model: model.into(), resting }
     }
 
@@ -115,18 +114,14 @@ impl<'a, W: Worker> Team<'a, W> {
 
     fn take<'s>(&'s self, scope: &'s Scope<'s, '_>, work: W::Work) {
         let home = &self.resting[self.pool.thread_index()];
-        let rested = Idle::lock(home).take();
+        let rested = Idle::lock(home).pop();
         let mut worker = rested.unwrap_or_else(|| Idle::lock(&self.model).fork());
         worker.begin(work);
         if let Some(rest) = worker.surplus() {
             self.spawn(scope, rest);
         }
         self.run(scope, &mut worker);
-        match &mut *Idle::lock(home) {
-            // A thread that waits within one job may do another.
-            Some(other) => other.absorb(worker),
-            home => *home = Some(worker),
-        }
+        Idle::lock(home).push(worker);
     }
 
     fn run<'s>(&'s self, scope: &'s Scope<'s, '_>, worker: &mut W) {

@@ -4,15 +4,20 @@
 //! device form.
 
 use super::block::{Access, Block, LARGE, Slot, Source, Spot};
+use super::job::{Job, Purpose};
+use super::measure::Measure;
+use super::order::{list_entries, sort_entries};
 use super::pass::Pass;
 use super::placer::Placer;
 use super::pointer::write_form;
-use super::table::SEED;
+use super::table::{HostTable, SEED};
 use crate::engine::plan::{Columns, Map, Table, TableHeader};
 use crate::engine::schedule::Walked;
-use crate::engine::walk::HostPtr;
+use crate::engine::walk::{BATCH, HostPtr};
 use crate::error::Problem;
 use crate::types::shape::{Elements, Form};
+
+const EQUAL_KEYS: &str = "has two keys that differ only in fields that do not travel; make those fields travel";
 
 #[inline(never)]
 pub(super) unsafe fn map<P: Pass>(placer: &mut Placer<P>, map: &Map, slot: Slot) -> Walked {
@@ -28,12 +33,56 @@ pub(super) unsafe fn map<P: Pass>(placer: &mut Placer<P>, map: &Map, slot: Slot)
     Ok(())
 }
 
-/// The entries of a map as a list.
+/// The entries of a map as a list, which is empty if the walk has no use for them.
 unsafe fn listed<P: Pass>(placer: &mut Placer<P>, map: &Map, value: HostPtr) -> Walked<Block> {
-    // SAFETY: the map is valid.
-    let (list, len) = unsafe { placer.pass.entries(&mut placer.position, map, value)? };
+    let plan = &placer.program.plans[map.target];
+    let make_list = |first: &mut Measure| {
+        let Job { program, purpose, pool, .. } = *first.job;
+        // SAFETY: the map is valid.
+        let mut entries = unsafe { list_entries(map, value, pool) };
+        // Paths give the entries' indices in this order.
+        let is_sorted = purpose == Purpose::Upload || placer.position.records_paths();
+        // SAFETY: these are the map's own entries.
+        if is_sorted && unsafe { sort_entries(program, map, &mut entries, pool) }.is_err() {
+            return first.fail(&mut placer.position, Problem::Invalid, EQUAL_KEYS);
+        }
+        // One thread would otherwise free the lists of all the small maps, at the end.
+        if entries.len() <= BATCH {
+            return Ok([first.tables().stable_room.keep(&entries).expose(), entries.len()]);
+        }
+        let list = [entries.as_ptr().expose_provenance(), entries.len()];
+        first.tables().entries.push(entries);
+        Ok(list)
+    };
+    let [list, len] = if placer.pass.purpose().needs_entries(plan) { placer.pass.try_keep(make_list)? } else { [0; 2] };
     let source = Source::Entries(map.parts.map(|(plan, _)| plan as u32));
-    Ok(Block { source, ..Block::new(&placer.program.plans[map.target], list, len, true) })
+    Ok(Block { source, ..Block::new(plan, HostPtr::from_exposed(list), len, true) })
+}
+
+/// The entries of a `hashed` map in a table of its capacity. It is null if the map is empty, or if the walk has no use for
+/// slots.
+unsafe fn filled_table<P: Pass>(
+    placer: &mut Placer<P>,
+    (map, table): (&Map, &Table),
+    value: HostPtr,
+    capacity: usize,
+) -> Walked<*const HostTable> {
+    // Slots differ from run to run, so paths count the entries in the order of their keys.
+    let needs_slots = placer.pass.purpose() == Purpose::Upload && !placer.position.records_paths();
+    // SAFETY: the map is valid.
+    if !needs_slots || unsafe { (map.access.len)(value.raw()) } == 0 {
+        return Ok(std::ptr::null());
+    }
+    let [kept] = placer.pass.try_keep(|first| {
+        let Job { program, pool, .. } = *first.job;
+        // SAFETY: these are the map's own entries, and that is its capacity.
+        let filled = unsafe { HostTable::new(program, (map, table), list_entries(map, value, pool), capacity, pool) };
+        let Ok(filled) = filled else { return first.fail(&mut placer.position, Problem::Invalid, EQUAL_KEYS) };
+        let kept = &mut first.tables().hashed;
+        kept.push(Box::new(filled));
+        Ok([(&raw const *kept[kept.len() - 1]).expose_provenance()])
+    })?;
+    Ok(std::ptr::with_exposed_provenance(kept))
 }
 
 unsafe fn hashed<P: Pass>(placer: &mut Placer<P>, map: &Map, table: &Table, slot: Slot) -> Walked {
@@ -46,9 +95,8 @@ unsafe fn hashed<P: Pass>(placer: &mut Placer<P>, map: &Map, table: &Table, slot
     let (slots, plans) = (table.slots_for(capacity), &placer.program.plans);
     let mut words =
         Block { room: table.words_for(capacity), ..Block::new(&plans[table.words], HostPtr::NULL, 0, true) };
-    // SAFETY: the map is valid, and the first walk keeps its table for the whole upload.
-    let entries = match unsafe { placer.pass.table(&mut placer.position, (map, table), slot.host, capacity)?.as_ref() }
-    {
+    // SAFETY: the map is valid, and that is its capacity. The first walk keeps its table for the whole upload.
+    let entries = match unsafe { filled_table(placer, (map, table), slot.host, capacity)?.as_ref() } {
         Some(filled) => {
             (words.host, words.len) = (HostPtr::new(filled.words.as_ptr().cast()), words.room);
             let source = Source::Slots(map.parts.map(|(plan, _)| plan as u32));
@@ -82,12 +130,12 @@ pub(super) unsafe fn columns<P: Pass>(placer: &mut Placer<P>, columns: &'static 
     let blocks = columns.plans.iter().map(|plan| Block::new(&plans[*plan], start, len, true));
     // Long columns are cut into pieces together, so that each host element is read from memory once.
     let is_large = blocks.clone().any(|block| block.bytes() >= LARGE) && !placer.position.records_paths();
-    let anchors = is_large.then(|| placer.pass.defer_columns(&columns.plans, start, len));
+    let anchors = is_large.then(|| placer.pass.keep(|first| first.defer_columns(&columns.plans, start, len)));
     for (index, block) in blocks.enumerate() {
         let access = Access { is_repeat: index > 0, ..Access::OWNER };
         let address = match anchors.map(|first| first + index) {
             Some(anchor) => {
-                placer.note(&block, Spot { anchor, offset: 0 }, access);
+                placer.pass.if_first(|first| first.note_block(&block, Spot { anchor, offset: 0 }, access));
                 placer.pass.address(anchor)
             }
             // SAFETY: the array keeps its elements, and the plan reads one member of each.

@@ -4,13 +4,12 @@ use super::block::{Access, Block, LARGE, SPAN_ALIGN, Spot};
 use super::holdings::Holdings;
 use super::job::{Job, Purpose, SideTables};
 use super::measure::Measure;
-use super::pass::Pass;
-use super::placer::{Budget, FULL, Placer, SCOUT};
+use super::placer::Placer;
 use super::steps::{drain, start_group, start_piece};
-use super::task::{Measured, Part, Piece, ROOT, Span};
+use super::task::{Budget, FULL, Measured, Part, Piece, ROOT, SCOUT, Span};
 use crate::engine::schedule::{LIST_CAPACITY, Walked, Worker, share, spare_items};
 use crate::engine::walk::{BATCH, HostPtr, PathTree, Position};
-use smallvec::SmallVec;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::Ordering::Relaxed;
 
 /// The byte limit of a worker's early tasks.
@@ -19,46 +18,73 @@ const SMALL: usize = 128 << 10;
 /// One worker of a first walk.
 ///
 /// Invariant: each part that it has left is valid elements of the root that `walk` was given.
-pub(super) struct Cutter<'a> {
+struct Cutter<'a> {
     placer: Placer<Measure<'a>>,
     /// The parts that any thread may measure, and those that only the calling thread may. The next is last.
     parts: [Vec<Part>; 2],
     /// The bytes of its tasks so far, and the least limit of its next one.
     done: usize,
     least: usize,
-    /// What other workers have measured, and this one in other parts of the value.
-    other_tasks: Vec<Measured>,
-    other_tables: Vec<SideTables>,
+    /// What it has measured in other parts of the value.
+    earlier: Vec<Measured>,
 }
 
 /// All that a first walk has found.
 pub(super) struct Found {
     pub measured: Measured,
-    pub tables: SmallVec<[SideTables; 1]>,
+    /// Those of each worker that has any.
+    pub tables: Vec<SideTables>,
     pub held: Holdings,
     pub paths: PathTree,
 }
 
+/// Walks a whole value, or as far as a fault, which is then in its side tables. This must be the calling thread.
+///
+/// # Safety
+///
+/// The root must be valid elements of its plan, and stay borrowed for as long as what is found lives.
+#[inline]
+pub(super) unsafe fn cut_into_tasks(job: &Job, root: Block) -> Found {
+    let (mut cutter, mut others) = (Cutter::new(job), Vec::new());
+    // SAFETY: the root is valid and stays borrowed.
+    if let Err(panic) = catch_unwind(AssertUnwindSafe(|| unsafe { cutter.walk(root, &mut others) })) {
+        // An adapter panicked. The guards go first, so that their locks are not poisoned.
+        drop(cutter);
+        resume_unwind(panic);
+    }
+    let Cutter { placer: Placer { pass: Measure { mut measured, tables, held, .. }, position, .. }, .. } = cutter;
+    let mut tables: Vec<_> = tables.map_or_else(Vec::new, |tables| vec![*tables]);
+    let mut later = Vec::new();
+    for Cutter { placer: Placer { pass, .. }, earlier, .. } in others {
+        tables.extend(pass.tables.map(|tables| *tables));
+        later.extend(earlier.into_iter().chain([pass.measured]));
+    }
+    // Threads finish in any order, and neighbours in an array should be neighbours on the device.
+    later.sort_by_cached_key(|other| match other.tasks.first()?.parts.first()? {
+        Part::Group(anchor, _) => Some((*anchor, 0)),
+        Part::Piece(piece) => Some((piece.anchor, piece.block.first)),
+    });
+    measured.tasks.reserve(later.iter().map(|other| other.tasks.len()).sum());
+    for Measured { tasks, larges, groups } in later {
+        measured.tasks.extend(tasks);
+        measured.larges.extend(larges);
+        measured.groups.extend(groups);
+    }
+    Found { measured, tables, held, paths: position.into_tree() }
+}
+
 impl<'a> Cutter<'a> {
-    pub fn new(job: &'a Job<'a>) -> Self {
+    #[inline(always)]
+    fn new(job: &'a Job<'a>) -> Self {
         let mut placer = Placer::new(job.program, Measure::new(job), job.options.guard, job.raw_may_alias);
         placer.position = Position::new(job.suspect.is_some());
-        Cutter {
-            placer,
-            parts: Default::default(),
-            done: 0,
-            least: SMALL / 2,
-            other_tasks: Vec::new(),
-            other_tables: Vec::new(),
-        }
+        Cutter { placer, parts: Default::default(), done: 0, least: SMALL / 2, earlier: Vec::new() }
     }
 
-    /// Walks a whole value. This must be the calling thread.
-    ///
     /// # Safety
     ///
-    /// The root must be valid elements of its plan, and stay borrowed for as long as what is found lives.
-    pub unsafe fn walk(&mut self, root: Block) -> Walked {
+    /// That of [`cut_into_tasks`].
+    unsafe fn walk(&mut self, root: Block, others: &mut Vec<Self>) -> Walked {
         let Job { purpose, pool, .. } = *self.placer.pass.job;
         if self.placer.position.records_paths() {
             // SAFETY: the root is valid.
@@ -78,24 +104,7 @@ impl<'a> Cutter<'a> {
         }
         // The next task is short, so that other threads soon have work.
         self.least = SCOUT;
-        share(self, matches!(purpose, Purpose::Upload | Purpose::Overlaps).then_some(pool))
-    }
-
-    pub fn finish(mut self) -> Found {
-        let Measure { mut measured, tables, held, .. } = self.placer.pass;
-        // Threads finish in any order, and neighbours in an array should be neighbours on the device.
-        self.other_tasks.sort_by_cached_key(|other| match other.tasks.first()?.parts.first()? {
-            Part::Group(anchor, _) => Some((*anchor, 0)),
-            Part::Piece(piece) => Some((piece.anchor, piece.block.first)),
-        });
-        measured.tasks.reserve(self.other_tasks.iter().map(|other| other.tasks.len()).sum());
-        for Measured { tasks, larges, groups } in self.other_tasks {
-            measured.tasks.extend(tasks);
-            measured.larges.extend(larges);
-            measured.groups.extend(groups);
-        }
-        let tables = std::iter::once(tables).chain(self.other_tables).collect();
-        Found { measured, tables, held, paths: self.placer.position.into_tree() }
+        share(self, matches!(purpose, Purpose::Upload | Purpose::Overlaps).then_some(pool), others)
     }
 
     fn queue(parts: &mut [Vec<Part>; 2], part: Part) {
@@ -217,19 +226,12 @@ impl Worker for Cutter<'_> {
 
     fn begin(&mut self, parts: Self::Work) {
         let measured = &mut self.placer.pass.measured;
-        self.other_tasks.push(std::mem::take(measured));
+        self.earlier.push(std::mem::take(measured));
         measured.tasks.reserve(LIST_CAPACITY / 16);
         measured.groups.reserve(LIST_CAPACITY / 4);
         self.parts[0].reserve(LIST_CAPACITY / 8);
         self.parts[0].extend(parts);
         (self.done, self.least) = (0, SCOUT);
-    }
-
-    fn absorb(&mut self, mut other: Self) {
-        self.other_tasks.append(&mut other.other_tasks);
-        self.other_tasks.push(other.placer.pass.measured);
-        self.other_tables.append(&mut other.other_tables);
-        self.other_tables.push(other.placer.pass.tables);
     }
 
     fn step(&mut self) -> Walked {

@@ -1,9 +1,9 @@
 //! Runs a first walk, and walks again if that suspects a fault.
 
 use super::block::{Access, Block};
-use super::cutter::{Cutter, Found};
+use super::cutter::{Found, cut_into_tasks};
 use super::holdings::{Insides, Retries};
-use super::job::{Job, Options, Purpose, Suspect};
+use super::job::{Job, Options, Purpose, SideTables, Suspect};
 use super::slabs::Slabs;
 use super::task::ROOT;
 use crate::engine::plan::Program;
@@ -64,17 +64,14 @@ impl<'a> Walker<'a> {
     }
 
     pub fn walk(&mut self) -> Result<Walk, Fault> {
-        let finds_overlaps = self.root.program.has_raw && matches!(self.purpose, Purpose::Upload | Purpose::Overlaps);
-        let mut aliasing = match finds_overlaps.then(|| self.granule()) {
-            None => Aliasing::Allowed,
-            Some(..4) => Aliasing::Apart,
-            Some(_) => Aliasing::Distinct,
-        };
+        if !(self.root.program.has_raw && matches!(self.purpose, Purpose::Upload | Purpose::Overlaps)) {
+            return self.quickly(Aliasing::Allowed, Slabs::NONE);
+        }
+        let mut aliasing = if self.granule() < 4 { Aliasing::Apart } else { Aliasing::Distinct };
         loop {
             let walk = self.quickly(aliasing, Slabs::NONE)?;
-            let ranges: Vec<_> = walk.found.tables.iter().flat_map(|tables| tables.ranges.as_deref()).collect();
-            let sets = ranges.iter().flat_map(|sets| sets.iter().zip([false, true]));
-            if aliasing == Aliasing::Allowed || are_disjoint(sets, self.pool) {
+            let sets: Vec<_> = walk.found.tables.iter().flat_map(|one| one.ranges.iter().zip([false, true])).collect();
+            if aliasing == Aliasing::Allowed || are_disjoint(&sets, self.pool) {
                 return self.with_slabs(aliasing, walk);
             }
             drop(walk);
@@ -123,7 +120,11 @@ impl<'a> Walker<'a> {
 
     /// Walks with no paths, unless it finds a fault.
     fn quickly(&mut self, aliasing: Aliasing, slabs: &Slabs) -> Result<Walk, Fault> {
-        self.attempt(aliasing, slabs, None).map_err(|fault| self.with_path(fault, Suspect::Nothing))
+        let mut walk = self.attempt(aliasing, slabs, None);
+        if let Err(fault) = walk {
+            walk = Err(self.with_path(fault, Suspect::Nothing));
+        }
+        walk
     }
 
     /// The same fault with its path. It has none if the value has changed, so that a second walk cannot find it.
@@ -135,24 +136,25 @@ impl<'a> Walker<'a> {
     pub fn walk_with_paths(&mut self, suspect: Suspect) -> Result<Found, Fault> {
         let Walk { found, .. } = self.attempt(Aliasing::Allowed, Slabs::NONE, Some(suspect))?;
         if self.root.program.has_raw && self.purpose != Purpose::Validate {
-            refuse_overlaps(found.tables[0].blocks.iter().map(|(block, _, access)| (block, *access)), &found.paths)?;
+            let blocks = found.tables.iter().flat_map(|tables| &tables.blocks);
+            refuse_overlaps(blocks.map(|(block, _, access)| (block, *access)), &found.paths)?;
         }
         Ok(found)
     }
 
     fn attempt(&mut self, aliasing: Aliasing, slabs: &Slabs, suspect: Option<Suspect>) -> Result<Walk, Fault> {
-        let (Root { program, start, len }, mut began) = (self.root, None);
+        let Root { program, start, len } = self.root;
+        let Walker { purpose, options, pool, .. } = *self;
         let root = Block::new(program.root(), HostPtr::new(start), len.unwrap_or(1), len.is_some());
         let range_shift = match aliasing {
             Aliasing::Apart => Some(size_of::<usize>().ilog2()),
             Aliasing::Distinct | Aliasing::Equal => Some(self.granule().ilog2()),
             Aliasing::Allowed => None,
         };
-        let (raw_may_alias, &mut Walker { purpose, options, pool, .. }) =
-            (matches!(aliasing, Aliasing::Equal | Aliasing::Allowed), &mut *self);
+        let raw_may_alias = matches!(aliasing, Aliasing::Equal | Aliasing::Allowed);
+        let finds_slabs = purpose == Purpose::Upload && program.borrows_raw;
+        let mut began = None;
         loop {
-            let (anchors, objects) = (AtomicUsize::new(ROOT + 1).into(), ObjectTables::new(program));
-            let guarded = &self.guarded;
             let job = Job {
                 program,
                 purpose,
@@ -161,25 +163,19 @@ impl<'a> Walker<'a> {
                 suspect,
                 range_shift,
                 raw_may_alias,
+                notes_all: finds_slabs || range_shift.is_some() || options.guard > 0 || suspect.is_some(),
                 slabs,
-                guarded,
-                anchors,
-                objects,
+                guarded: &self.guarded,
+                anchors: AtomicUsize::new(ROOT + 1).into(),
+                objects: ObjectTables::new(program, pool, |_| None),
             };
-            let mut cutter = Cutter::new(&job);
             // SAFETY: by the invariant, the root is valid and stays borrowed.
-            let ended = catch_unwind(AssertUnwindSafe(|| unsafe { cutter.walk(root) }));
-            let mut found = cutter.finish();
-            if let Err(panic) = ended {
-                // An adapter panicked. The guards go first, so that their locks are not poisoned.
-                drop(found);
-                resume_unwind(panic);
-            }
-            let Some(fault) = found.tables.iter_mut().find_map(|tables| tables.fault.take()) else {
+            let mut found = unsafe { cut_into_tasks(&job, root) };
+            let faults = |tables: &mut SideTables| Some((tables.fault.take()?, tables.is_busy));
+            let Some((fault, is_busy)) = found.tables.iter_mut().find_map(faults) else {
                 let (anchors, slabs) = (job.anchors.load(Relaxed), Slabs::default());
                 return Ok(Walk { found, anchors, objects: job.objects, raw_may_alias, slabs });
             };
-            let is_busy = found.tables[0].is_busy;
             drop(found);
             if !is_busy || !self.retries.wait(began) {
                 return Err(fault);

@@ -11,7 +11,6 @@ use crate::engine::plan::{Count, Follow, Plan};
 use crate::engine::schedule::Walked;
 use crate::engine::walk::{
     BATCH, Batch, HostPtr, copy_row, gather, prefetch, prefetch_ahead, prefetch_for_writing, prefetch_node,
-    zero_padding,
 };
 use crate::engine::walk::{UNUSUAL, raw_arrays};
 use crate::types::layout::{array_align, short_array_align};
@@ -24,7 +23,7 @@ const COLUMN_BYTES: usize = 128 << 10;
 #[inline(never)]
 pub(super) unsafe fn follow<P: Pass>(placer: &mut Placer<P>, follow: &Follow, pointers: Strip) -> Walked {
     let plan = &placer.program.plans[follow.target];
-    if (follow.is_child && placer.has_children) || !placer.pass.follows(follow, plan) {
+    if (follow.is_child && placer.has_children) || !placer.pass.purpose().follows(follow, plan) {
         return Ok(());
     }
     let mut arrays = Batch::new();
@@ -116,7 +115,7 @@ unsafe fn boxes<P: Pass>(
     pointers: Strip,
     element_of: impl Fn(HostPtr) -> HostPtr,
 ) {
-    let (mut cursor, step) = (placer.cursors[plan.id], placer.step(plan));
+    let (mut cursor, spacing) = (placer.cursors[plan.id], placer.spacing(plan));
     let (mut offset, mut found) = (cursor.advance::<P>(plan.align, 0, 0), Batch::new());
     let found = found.select(pointers.iter().map(|slot| {
         let element = Slot { host: element_of(slot.host), out: cursor.out.add(offset) };
@@ -125,19 +124,30 @@ unsafe fn boxes<P: Pass>(
         unsafe {
             write_form::<P>(slot.out, Form::Bare, [select_unpredictable(is_some, cursor.address + offset, 0), 0, 0])
         };
-        offset += select_unpredictable(is_some, step, 0);
+        offset += select_unpredictable(is_some, spacing, 0);
         (element, is_some)
     }));
-    let start = cursor.advance::<P>(1, found.len() * plan.stride, found.len() * (step - plan.stride));
+    let start = cursor.advance::<P>(1, found.len() * plan.stride, found.len() * (spacing - plan.stride));
     placer.set_cursor(plan, cursor);
-    if placer.pass.notes(plan) {
-        let spots = (start..).step_by(step).map(|offset| Spot { anchor: cursor.anchor, offset });
-        placer.pass.note(plan, found.iter().zip(spots).map(|(element, spot)| (element.host, 1, spot)), Access::OWNER);
-    }
+    note_elements(placer, plan, found.iter().map(|element| element.host), start);
     if placer.visits(plan) {
         found.iter().for_each(|element| prefetch(element.host.raw(), plan.shape.size));
         placer.work.queue(plan, false).extend(found.iter().rev());
     }
+}
+
+/// Shows the first walk single elements that have been placed in a row, from this offset of their plan's span.
+#[inline(always)]
+fn note_elements<P: Pass>(
+    placer: &mut Placer<P>,
+    plan: &'static Plan,
+    hosts: impl Iterator<Item = HostPtr> + Clone,
+    start: usize,
+) {
+    let (anchor, spacing) = (placer.cursors[plan.id].anchor, placer.spacing(plan));
+    let placed =
+        hosts.enumerate().map(move |(index, host)| (host, 1, Spot { anchor, offset: start + index * spacing }));
+    placer.pass.if_first(|first| first.note_arrays(plan, placed, Access::OWNER));
 }
 
 /// Places the arrays of a whole strip in this task if all are small, and otherwise returns the pointers. It does what
@@ -164,21 +174,17 @@ unsafe fn small_arrays<'c, P: Pass>(
     }
     let (mut cursor, mut rooms) = (placer.cursors[plan.id], Batch::new());
     let rooms = rooms.fill(pointers.map(|slot| slot.out));
+    let has_slack = !P::WRITES || cursor.used + total * stride + 16 * (arrays.len() + 1) <= cursor.len;
+    let is_usual = follow.form == Form::Vec && is_filled && gap == 0 && array_align(bits * stride, align) <= 16;
     // SAFETY: each array is valid, and its pointer has room for the form. Both calls do the same, but the first
     // passes constants for the usual case.
     let used = unsafe {
-        if follow.form == Form::Vec && gap == 0 && array_align(bits * stride, align) <= 16 {
-            let align_of = |bytes| short_array_align(bytes, align.min(16));
-            place_in_a_row::<P>(&cursor, arrays, rooms, (Form::Vec, stride, 0), align_of, is_copied)
+        if is_usual && has_slack {
+            let row = Row { form: Form::Vec, stride, gap: 0, is_copied: P::WRITES, has_slack: true };
+            row.place::<P>(&cursor, arrays, rooms, |bytes| short_array_align(bytes, align.min(16)))
         } else {
-            place_in_a_row::<P>(
-                &cursor,
-                arrays,
-                rooms,
-                (follow.form, stride, gap),
-                |bytes| array_align(bytes, align),
-                is_copied,
-            )
+            let row = Row { form: follow.form, stride, gap, is_copied, has_slack: false };
+            row.place::<P>(&cursor, arrays, rooms, |bytes| array_align(bytes, align))
         }
     };
     let filled = if is_filled && gap == 0 { used - cursor.used } else { total * stride };
@@ -199,11 +205,8 @@ unsafe fn small_arrays<'c, P: Pass>(
         }
     }
     let placed = placed.filter(|(_, len, _)| *len > 0);
-    if placer.pass.notes(plan) {
-        let spots =
-            placed.clone().map(|(first, len, offset)| (first.host, len, Spot { anchor: cursor.anchor, offset }));
-        placer.pass.note(plan, spots, Access::of(follow, plan));
-    }
+    let spots = placed.clone().map(|(first, len, offset)| (first.host, len, Spot { anchor: cursor.anchor, offset }));
+    placer.pass.if_first(|first| first.note_arrays(plan, spots, Access::of(follow, plan)));
     if let Some(end) = plan.end {
         for (Slot { host, out }, len, _) in placed.clone() {
             placer.pass.end(end, host.add(len * plan.shape.size), out.addr() + len * stride);
@@ -220,41 +223,63 @@ unsafe fn small_arrays<'c, P: Pass>(
     Strip::new(&[], pointers.context)
 }
 
-/// Places arrays after a cursor, and returns where they end. Each of `rooms` is that of a pointer, which gets its form, and
-/// is replaced by that of the pointer's array. `gap` bytes follow each. If `is_copied`, the elements must be plain.
-#[inline(always)]
-unsafe fn place_in_a_row<P: Pass>(
-    &Cursor { mut used, out, len: end, address, .. }: &Cursor,
-    arrays: &[(HostPtr, usize)],
-    rooms: &mut [HostPtr],
-    (form, stride, gap): (Form, usize, usize),
-    align_of: impl Fn(usize) -> usize,
+/// How the arrays of a strip are placed, one after another.
+#[derive(Clone, Copy)]
+struct Row {
+    form: Form,
+    stride: usize,
+    /// The unused bytes after each.
+    gap: usize,
+    /// Their elements are plain, and are written at once.
     is_copied: bool,
-) -> usize {
-    // Each offset waits for the one before, so all that writes is in the same loop, to fill that time.
-    for (&(start, len), room) in arrays.iter().zip(rooms) {
-        let (bytes, before) = (len * stride, used);
-        let padding = before.wrapping_neg() & (align_of(bytes) - 1);
-        let (offset, pointer) = (before + padding, std::mem::replace(room, out.add(before + padding)));
-        used = offset + bytes + select_unpredictable(len > 0, gap, 0);
-        if P::WRITES {
-            prefetch_for_writing(pointer.raw());
-            // SAFETY: the pointer has room for the form.
-            unsafe { write_form::<P>(pointer, form, [select_unpredictable(len > 0, address + offset, 0), len, len]) };
-        }
-        if is_copied {
-            assert!(used <= end, "{CHANGED}");
-            prefetch_ahead(start.raw());
-            prefetch_for_writing(room.raw());
-            // SAFETY: the span has room up to `used`, and nothing from `before` on has been written. Plain elements have
-            // the same bytes on both sides.
-            unsafe {
-                zero_padding(out.add(before).raw(), padding, end - before);
-                copy_row(start.raw(), room.raw(), bytes);
+    /// None is aligned to more than 16, and the span has room for them all with 16 bytes before each and after the last.
+    has_slack: bool,
+}
+
+impl Row {
+    /// Places arrays after a cursor, and returns where they end. Each of `rooms` is that of a pointer, which gets its form,
+    /// and is replaced by that of the pointer's array.
+    #[inline(always)]
+    unsafe fn place<P: Pass>(
+        self,
+        &Cursor { mut used, out, len: end, address, .. }: &Cursor,
+        arrays: &[(HostPtr, usize)],
+        rooms: &mut [HostPtr],
+        align_of: impl Fn(usize) -> usize,
+    ) -> usize {
+        // Each offset waits for the one before, so all that writes is in the same loop, to fill that time.
+        for (&(start, len), room) in arrays.iter().zip(rooms) {
+            let (bytes, before) = (len * self.stride, used);
+            let padding = before.wrapping_neg() & (align_of(bytes) - 1);
+            let (offset, to) = (before + padding, out.add(before + padding));
+            let pointer = std::mem::replace(room, to);
+            used = offset + bytes + select_unpredictable(len > 0, self.gap, 0);
+            if P::WRITES {
+                prefetch_for_writing(pointer.raw());
+                // SAFETY: the pointer has room for the form.
+                unsafe {
+                    write_form::<P>(pointer, self.form, [select_unpredictable(len > 0, address + offset, 0), len, len])
+                };
+            }
+            if self.is_copied {
+                assert!(self.has_slack || used <= end, "{CHANGED}");
+                prefetch_ahead(start.raw());
+                prefetch_for_writing(to.raw());
+                // SAFETY: the span has room up to `used`, and for each length of zeros. Nothing from `before` on has been
+                // written. Plain elements have the same bytes on both sides.
+                unsafe {
+                    // A fixed length takes no call.
+                    if self.has_slack || (padding <= 16 && end - before >= 16) {
+                        out.add(before).write([0u8; 16]);
+                    } else {
+                        out.add(before).raw().write_bytes(0, padding);
+                    }
+                    copy_row(start.raw(), to.raw(), bytes);
+                }
             }
         }
+        used
     }
-    used
 }
 
 /// Fills a batch from a queue of nodes, and places their children.
@@ -262,12 +287,13 @@ unsafe fn place_in_a_row<P: Pass>(
 pub(super) unsafe fn gather_nodes<P: Pass>(placer: &mut Placer<P>, queue: usize, batch: &mut Batch<Slot>) {
     let (plan, mut stack) =
         (placer.work.queue_at(queue).plan, std::mem::take(&mut placer.work.queue_at(queue).elements));
-    let (mut cursor, step) = (placer.cursors[plan.id], placer.step(plan));
+    let (mut cursor, spacing) = (placer.cursors[plan.id], placer.spacing(plan));
     let start = cursor.advance::<P>(plan.align, 0, 0);
     // A replay has room for just the nodes that the first walk placed, even if the value has changed.
-    let room = if P::WRITES { (cursor.len + 1).saturating_sub(step) } else { usize::MAX };
+    let room = if P::WRITES { (cursor.len + 1).saturating_sub(spacing) } else { usize::MAX };
     let (mut offset, end) = (start, if plan.stride < LARGE { placer.end_for(plan).min(room) } else { 0 });
-    let (mut left, mut placed, notes, size) = (Vec::new(), Vec::new(), placer.pass.notes(plan), plan.shape.size);
+    let notes = placer.pass.if_first(|first| first.notes(plan)) == Some(true);
+    let (mut left, mut placed, size) = (Vec::new(), Vec::new(), plan.shape.size);
     // SAFETY: a node has a `Box` or null at each child's offset, and its room has a pointer there.
     gather(
         plan,
@@ -291,15 +317,12 @@ pub(super) unsafe fn gather_nodes<P: Pass>(placer: &mut Placer<P>, queue: usize,
             if notes {
                 push_rarely(&mut placed, host);
             }
-            offset += step;
-            Some(Slot { host, out: cursor.out.add(offset - step) })
+            offset += spacing;
+            Some(Slot { host, out: cursor.out.add(offset - spacing) })
         },
     );
-    if notes {
-        let spots = (start..).step_by(step).map(|offset| Spot { anchor: cursor.anchor, offset });
-        placer.pass.note(plan, placed.iter().zip(spots).map(|(host, spot)| (*host, 1, spot)), Access::OWNER);
-    }
-    (cursor.used, cursor.filled) = (offset, cursor.filled + if step == plan.stride { offset - start } else { 0 });
+    note_elements(placer, plan, placed.iter().copied(), start);
+    (cursor.used, cursor.filled) = (offset, cursor.filled + if spacing == plan.stride { offset - start } else { 0 });
     placer.set_cursor(plan, cursor);
     placer.work.queue_at(queue).elements = stack;
     for Slot { host, out } in left {
@@ -357,16 +380,16 @@ unsafe fn new_objects<'c, P: Pass>(
     }
     // SAFETY: each is a valid handle, which keeps its object alive for as long as the value is borrowed.
     let view = |handle: HostPtr| unsafe { (shared.view)(handle.raw()) };
-    let (Cursor { anchor, used, .. }, step) = (placer.cursors[plan.id], placer.step(plan));
+    let (Cursor { anchor, used, .. }, spacing) = (placer.cursors[plan.id], placer.spacing(plan));
     // Other threads can change the counts before a replay, and race for the table. Each object gets there the spot that
     // `boxes` will give it.
-    let bits = placer.pass.keep(|pass| {
+    let bits = placer.pass.keep(|first| {
         let mut next = Spot { anchor, offset: used.next_multiple_of(plan.align) };
         handles.enumerate().fold(0, |bits, (index, slot)| {
             // SAFETY: it is a valid handle, whose counts the program lets this thread read.
             let is_new = (trusts_counts && unsafe { (shared.is_sole)(slot.host.raw()) })
-                || (is_single && pass.claim_object(follow.object_kind, view(slot.host).start.addr(), next));
-            next.offset += step * usize::from(is_new);
+                || (is_single && first.claim_object(follow.object_kind, view(slot.host).start.addr(), next));
+            next.offset += spacing * usize::from(is_new);
             bits | usize::from(is_new) << index
         })
     });

@@ -3,17 +3,17 @@
 //! Keeping types apart lets a download tell a pointer to another type, skip `read_only` data, and
 //! leave plain arrays on the device until their destination exists.
 
-use super::block::{LARGE_ALIGN, SPAN_ALIGN, Slot, Source};
+use super::block::{LARGE_ALIGN, SPAN_ALIGN};
 use super::first_walk::Walk;
 use super::holdings::Holdings;
 use super::job::SideTables;
-use super::placer::{FULL, Placer, mark_end, mark_plain};
-use super::replay::{Replay, replay};
+use super::placer::Placer;
+use super::replay::Replay;
 use super::slabs::Slabs;
-use super::task::{Large, Measured, ROOT, Span, Task};
+use super::task::{FULL, Large, Measured, ROOT, Span};
 use crate::engine::plan::{LengthLog, Plan, Program, RecordedLengths};
 use crate::engine::schedule::{Idle, WorkerPool};
-use crate::engine::walk::{AddressMap, HostPtr, ObjectTables, ObjectView};
+use crate::engine::walk::{LinkMaps, ObjectTables, ObjectView};
 use smallvec::SmallVec;
 use std::any::Any;
 use std::ops::Range;
@@ -37,11 +37,11 @@ pub(crate) struct Direct {
 /// All that a replay of the tasks looks up. Any thread may.
 pub(super) struct Script {
     pub program: &'static Program,
-    pub tasks: SmallVec<[Task; 1]>,
+    pub measured: Measured,
     /// The offset of each anchor.
     pub offsets: SmallVec<[usize; 16]>,
     objects: ObjectTables,
-    pub links: Vec<AddressMap>,
+    pub links: LinkMaps,
     guard: usize,
     raw_may_alias: bool,
     slabs: Slabs,
@@ -51,8 +51,8 @@ pub(super) struct Script {
 
 impl Script {
     /// One thread's walker, for an image at the device address `base`.
-    pub fn replayer<const WRITES: bool>(&self, base: usize) -> Placer<Replay<'_, WRITES>> {
-        let pass = Replay::new(base, &self.offsets, ObjectView::new(&self.objects), &self.links, &self.slabs);
+    pub fn replayer<'a, const WRITES: bool>(&'a self, base: usize, links: &'a LinkMaps) -> Placer<Replay<'a, WRITES>> {
+        let pass = Replay::new(base, &self.offsets, ObjectView::new(&self.objects), links, &self.slabs);
         Placer::new(self.program, pass, self.guard, self.raw_may_alias)
     }
 }
@@ -60,7 +60,7 @@ impl Script {
 /// It borrows the value, and holds guards on its cells and locks, so it stays on the thread that measured it.
 pub(crate) struct Image {
     pub(super) script: Script,
-    tables: SmallVec<[SideTables; 1]>,
+    pub(super) tables: Vec<SideTables>,
     _held: Holdings,
     /// See `Retries`. It comes after the guards, so that it is let go after them.
     pub(super) turn: Option<MutexGuard<'static, ()>>,
@@ -73,9 +73,11 @@ pub(crate) struct Image {
 }
 
 impl Image {
-    pub(super) fn new(program: &'static Program, walk: Walk, guard: usize, pool: &WorkerPool) -> Self {
+    /// Its links are yet to be resolved.
+    #[inline]
+    pub(super) fn new(program: &'static Program, walk: Walk, guard: usize) -> Self {
         let Walk { found, anchors, objects, raw_may_alias, slabs } = walk;
-        let Measured { tasks, larges, groups } = found.measured;
+        let Measured { tasks, larges, groups } = &found.measured;
         let spans = || larges.iter().map(|large| &large.span).chain(tasks.iter().flat_map(|task| &task.spans));
 
         let mut lens = SmallVec::<[usize; 8]>::from_elem(0, program.plans.len());
@@ -112,59 +114,10 @@ impl Image {
             zero(&mut zeros, start + span.written..start + span.len);
         }
 
-        let (mut tables, mut links) = (found.tables, Vec::new());
-        for target in 0..program.targets.len() {
-            links.push(AddressMap::new(tables.iter().map(|tables| &tables.links[target]), pool));
-        }
-        tables.iter_mut().for_each(|tables| (tables.links, tables.ranges) = (Vec::new(), None));
+        let (links, logs) = Default::default();
         let script =
-            Script { program, tasks, offsets, objects, links, guard, raw_may_alias, slabs, logs: Mutex::default() };
-        let mut image = Image { script, tables, _held: found.held, turn: None, zones, zeros, direct, size, align };
-        image.locate_targets(&larges, false, pool);
-        if image.script.links.iter().any(|links| links.any(pool, |offset| offset == 0)) {
-            image.script.links.as_chunks_mut().0.iter_mut().for_each(|[elements, ends]| *ends = elements.missing(pool));
-            image.locate_targets(&larges, true, pool);
-            image.script.links.as_chunks().0.iter().for_each(|[elements, ends]| elements.complete(ends));
-        }
-        image
-    }
-
-    /// Gives each link's target its offset, by a replay of the tasks that may have one.
-    fn locate_targets(&self, larges: &[Large], finds_ends: bool, pool: &WorkerPool) {
-        let script = &self.script;
-        if script.links.iter().all(AddressMap::is_empty) {
-            return;
-        }
-        let may_have = |&&Task { marked: [start, end], .. }: &&Task| {
-            finds_ends || script.links.iter().any(|links| links.may_have(&(start..end)))
-        };
-        let tasks: Vec<_> = script.tasks.iter().filter(may_have).collect();
-        let offset = |offset| HostPtr::new(std::ptr::without_provenance(offset));
-        pool.each_range(tasks.len(), tasks.len().div_ceil(8 * pool.threads()).max(1), |range| {
-            let mut placer = script.replayer::<false>(0);
-            // SAFETY: the tasks are this image's, which still borrows the value, and this pass writes nothing.
-            tasks[range].iter().for_each(|task| unsafe { replay(&mut placer, task, offset) });
-        });
-        let mut pass = script.replayer::<false>(0).pass;
-        for Large { block, span, .. } in larges.iter().filter(|_| finds_ends) {
-            // SAFETY: the image still borrows the value, and keeps what the block points at.
-            unsafe { mark_end(&mut pass, block, offset(script.offsets[span.anchor])) };
-        }
-        // Large plain arrays are cut into pieces of bytes, which have no marks.
-        let is_plain = |large: &&Large| large.block.plan.plain && large.block.plan.has_marks && large.span.written > 0;
-        let plain: Vec<_> =
-            larges.iter().filter(is_plain).filter(|large| matches!(large.block.source, Source::Array)).collect();
-        pool.each_range(plain.len(), 16, |range| {
-            let mut pass = script.replayer::<false>(0).pass;
-            for Large { block, span, .. } in &plain[range] {
-                mark_plain(
-                    &mut pass,
-                    block.plan,
-                    Slot { host: block.host, out: offset(script.offsets[span.anchor]) },
-                    block.len,
-                );
-            }
-        });
+            Script { program, measured: found.measured, offsets, objects, links, guard, raw_may_alias, slabs, logs };
+        Image { script, tables: found.tables, _held: found.held, turn: None, zones, zeros, direct, size, align }
     }
 
     /// The offset of the root.
@@ -174,12 +127,12 @@ impl Image {
 
     /// Whether any link points into these bytes of the image.
     pub fn has_link_into(&self, bytes: Range<usize>, pool: &WorkerPool) -> bool {
-        self.script.links.iter().any(|links| links.any(pool, |value| bytes.contains(&(value - 1))))
+        self.script.links.target_with(pool, |value| bytes.contains(&(value - 1))).is_some()
     }
 
     /// Whether any link points at the end of an array.
     pub fn has_ends(&self) -> bool {
-        self.script.links.as_chunks().0.iter().any(|[_, ends]| !ends.is_empty())
+        self.script.links.has_ends()
     }
 
     /// The lengths that the device has no number for, at the addresses for which it was last packed.
@@ -189,7 +142,7 @@ impl Image {
 
     /// What keeps other libraries' buffers alive.
     pub fn take_retained(&mut self) -> Vec<Box<dyn Any + Send + Sync>> {
-        std::mem::take(&mut self.tables[0].retained)
+        self.tables.iter_mut().flat_map(|tables| std::mem::take(&mut tables.retained)).collect()
     }
 
     /// The bytes of every block, in no order. They are listed only if the options gave a guard.

@@ -4,11 +4,10 @@ use super::block::{Access, Block, Entry, Spot};
 use super::holdings::Insides;
 use super::slabs::{SlabList, Slabs};
 use super::table::HostTable;
-use crate::engine::plan::{Mark, Program};
+use crate::engine::plan::{Follow, Mark, Plan, Program};
 use crate::engine::schedule::WorkerPool;
-use crate::engine::walk::{AddressList, AddressMap, Fault, HostPtr, ObjectTables};
-use crate::engine::walk::{RangeSet, StableRoom};
-use crate::types::shape::{Elements, Foreign, ValidateFn};
+use crate::engine::walk::{AddressList, Fault, HostPtr, LinkMaps, ObjectTables, RangeSet, StableRoom};
+use crate::types::shape::{Foreign, Owner, ValidateFn};
 use crossbeam_utils::CachePadded;
 use std::any::Any;
 use std::sync::atomic::AtomicUsize;
@@ -36,12 +35,35 @@ pub(super) enum Purpose {
     Overlaps,
 }
 
+impl Purpose {
+    /// Whether the walk takes the entries of a map, given their plan.
+    pub fn needs_entries(self, plan: &Plan) -> bool {
+        match self {
+            Purpose::Upload => true,
+            Purpose::Overlaps => !plan.leaf,
+            Purpose::Index => plan.reach.marks,
+            Purpose::Validate => plan.reach.validates,
+        }
+    }
+
+    /// Whether it follows a pointer to elements of this plan.
+    #[inline(always)]
+    pub fn follows(self, follow: &Follow, plan: &Plan) -> bool {
+        match self {
+            Purpose::Upload => true,
+            Purpose::Overlaps => !matches!(follow.owner, Owner::Foreign(_)),
+            Purpose::Index => plan.reach.marks && !matches!(follow.owner, Owner::Raw(_) | Owner::Foreign(_)),
+            Purpose::Validate => plan.reach.validates && !follow.stays(),
+        }
+    }
+}
+
 /// What a walk that records paths looks for, beside the faults that any walk sees.
 #[derive(Clone, Copy)]
 pub(super) enum Suspect<'a> {
     Nothing,
     /// A link to whatever has no value in these maps.
-    Links(&'a [AddressMap]),
+    Links(&'a LinkMaps),
     /// The value that this function refused.
     Rejected(ValidateFn, HostPtr),
 }
@@ -57,6 +79,8 @@ pub(super) struct Job<'a> {
     /// If overlaps are looked for, the logarithm of the granule that no two blocks may share.
     pub range_shift: Option<u32>,
     pub raw_may_alias: bool,
+    /// It has a use for where every block lies on the host, and not only those with link targets.
+    pub notes_all: bool,
     pub slabs: &'a Slabs,
     /// The cells whose guards the walk that found the slabs still holds.
     pub guarded: &'a Insides,
@@ -80,7 +104,7 @@ pub(super) struct SideTables {
     /// By the type of the target.
     pub links: Vec<AddressList>,
     /// The host bytes of blocks that must overlap no other, and of those that may overlap one another.
-    pub ranges: Option<Box<[RangeSet; 2]>>,
+    pub ranges: [RangeSet; 2],
     /// Some pointer led to an object that another had led to.
     pub has_aliases: bool,
     /// The arrays that must touch on the device if they do on the host.
@@ -92,14 +116,20 @@ pub(super) struct SideTables {
     pub entries: Vec<Vec<Entry>>,
     #[expect(clippy::vec_box, reason = "each must keep its address")]
     pub hashed: Vec<Box<HostTable>>,
-    /// Room for short lists of entries, and for the forms of `contiguous` types, which only borrow.
+    /// Room for short lists of entries, the halves of ring buffers, and the forms of `contiguous` types, which only borrow.
     pub stable_room: StableRoom,
-    #[expect(clippy::vec_box, reason = "each must keep its address")]
-    pub rings: Vec<Box<[Elements; 2]>>,
     pub retained: Vec<Box<dyn Any + Send + Sync>>,
     pub fault: Option<Fault>,
     /// Another thread may soon let go of the lock at fault.
     pub is_busy: bool,
+}
+
+impl SideTables {
+    #[cold]
+    pub fn new(program: &Program) -> Box<Self> {
+        let links = program.targets.iter().map(|target| AddressList::new(target.host_shift)).collect();
+        Box::new(SideTables { links, ..SideTables::default() })
+    }
 }
 
 // SAFETY: the addresses in it are only passed on to threads of the same upload, which may read the value.

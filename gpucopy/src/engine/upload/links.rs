@@ -32,7 +32,8 @@ pub fn links<R: Value + ?Sized + 'static>(root: &R) -> Links<'_> {
     // SAFETY: the root is valid, and what the walk holds is dropped here.
     let walk = unsafe { Walker::new(Root { program, start, len }, Purpose::Index, &options, &pool) }.walk();
     let mut sites = vec![Vec::new(); program.sites];
-    walk.iter().flat_map(|walk| &walk.found.tables[0].targets).for_each(|run| sites[run.mark.site].push(*run));
+    let runs = walk.iter().flat_map(|walk| &walk.found.tables).flat_map(|tables| &tables.targets);
+    runs.for_each(|run| sites[run.mark.site].push(*run));
     sites.retain(|runs| !runs.is_empty());
     for runs in &mut sites {
         runs.sort_unstable_by_key(|run| (run.start, run.count));

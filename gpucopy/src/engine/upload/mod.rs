@@ -4,8 +4,10 @@
 //! addresses. Packing then repeats any task alone, on any thread, and writes final pointers at once.
 
 mod block;
+mod calls;
 mod containers;
 mod cutter;
+mod first_pass;
 mod first_walk;
 mod follow;
 mod holdings;
@@ -22,6 +24,7 @@ mod replay;
 mod slabs;
 mod steps;
 mod table;
+mod targets;
 mod task;
 
 pub(crate) use block::{Entry, LARGE, LARGE_ALIGN};
@@ -38,10 +41,11 @@ use crate::engine::plan::{Plan, Program};
 use crate::engine::schedule::WorkerPool;
 use crate::engine::walk::{Fault, PathTree, Place};
 use crate::error::{Error, Problem, Result, short_name};
+use block::Block;
+use first_pass::stray_link;
 use first_walk::Walker;
 use holdings::Holding;
 use job::{Purpose, Suspect};
-use measure::stray_link;
 
 /// Lays a value out.
 ///
@@ -53,8 +57,8 @@ use measure::stray_link;
 pub(crate) unsafe fn measure(root: Root, options: &Options, pool: &WorkerPool) -> Result<Image, Fault> {
     // SAFETY: the root is valid and stays borrowed.
     let mut walker = unsafe { Walker::new(root, Purpose::Upload, options, pool) };
-    let mut image = Image::new(root.program, walker.walk()?, options.guard, pool);
-    let Some(target) = image.script.links.iter().position(|links| links.any(pool, |offset| offset == 0)) else {
+    let mut image = Image::new(root.program, walker.walk()?, options.guard);
+    let Some(target) = targets::resolve_links(&mut image, pool) else {
         image.turn = walker.retries.turn;
         return Ok(image);
     };
@@ -87,8 +91,13 @@ pub(crate) unsafe fn survey(root: Root, pool: &WorkerPool) -> Result<Survey, Fau
     let options = Options::default();
     // SAFETY: the root is valid, and what the walk holds is dropped here.
     let found = unsafe { Walker::new(root, Purpose::Upload, &options, pool) }.walk_with_paths(Suspect::Nothing)?;
-    let blocks = found.tables[0].blocks.iter().map(|&(block::Block { plan, place, len, room, is_indexed, .. }, ..)| {
-        Surveyed { plan, place, len, room, is_indexed }
+    let blocks = found.tables.iter().flat_map(|tables| &tables.blocks);
+    let blocks = blocks.map(|&(Block { plan, place, len, room, is_indexed, .. }, ..)| Surveyed {
+        plan,
+        place,
+        len,
+        room,
+        is_indexed,
     });
     Ok(Survey { blocks: blocks.collect(), paths: found.paths })
 }

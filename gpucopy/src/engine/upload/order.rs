@@ -169,16 +169,13 @@ impl Sorter<'_> {
                 continue;
             }
             let (has_more, is_long) = (AtomicBool::new(false), entries.len() >= LONG);
-            self.pool.try_each(entries.chunks_mut(LONG / 4), |some| {
-                Ok(_ = has_more.fetch_or(self.set_digits(some, depth), Relaxed))
-            })?;
+            let set_digits = |some| _ = has_more.fetch_or(self.set_digits(some, depth), Relaxed);
+            self.pool.for_each(entries.chunks_mut(LONG / 4), set_digits);
             sort_by_key(self.pool, entries, |entry| entry.digit);
             // Keys that fit in one digit seldom tie, and threads can share the search for a tie.
-            let lacks_ties = |start: usize| {
-                let some = &entries[start..entries.len().min(start + LONG + 1)];
-                some.is_sorted_by(|a, b| a.digit < b.digit).then_some(()).ok_or(())
-            };
-            if self.pool.try_each((0..entries.len()).step_by(LONG), lacks_ties).is_ok() {
+            let share = |start: usize| &entries[start..entries.len().min(start + LONG + 1)];
+            let lacks_ties = |start| share(start).is_sorted_by(|a, b| a.digit < b.digit);
+            if self.pool.all((0..entries.len()).step_by(LONG), lacks_ties) {
                 continue;
             }
             let mut shared = Vec::new();

@@ -36,7 +36,7 @@ impl<'a> Packer<'a> {
     pub const LEAST: usize = 256 << 10;
 
     pub fn new(image: &'a Image, base: usize) -> Self {
-        Packer { script: &image.script, tasks: &image.script.tasks, base }
+        Packer { script: &image.script, tasks: &image.script.measured.tasks, base }
     }
 
     /// Every task, as one load.
@@ -73,7 +73,7 @@ impl<'a> Packer<'a> {
     }
 
     pub fn filler(&self) -> Filler<'a> {
-        Filler { script: self.script, base: self.base, placer: self.script.replayer(self.base) }
+        Filler { script: self.script, base: self.base, placer: self.script.replayer(self.base, &self.script.links) }
     }
 
     /// Where the bytes of a load go. Neighbours on the device are neighbours in the chunk, and one copy.
@@ -126,7 +126,7 @@ impl Filler<'_> {
             let copy = &copies[copies.partition_point(|copy| copy.from.start <= offset) - 1];
             self.base + copy.to + offset - copy.from.start
         };
-        for task in &self.script.tasks[tasks] {
+        for task in &self.script.measured.tasks[tasks] {
             // SAFETY: the task is one of an image that is still alive, and `copies` gives each of its spans and
             // pieces its own bytes of `out`.
             unsafe { replay(&mut self.placer, task, room) };

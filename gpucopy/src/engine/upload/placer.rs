@@ -5,27 +5,12 @@
 
 use super::block::{Access, Anchor, Block, LARGE, SPAN_ALIGN, Slot, Source, Spot};
 use super::pass::Pass;
+use super::task::{Budget, FULL, GROUP, SCOUT};
 use crate::engine::plan::{Plan, Program};
 use crate::engine::walk::{BATCH, HostPtr, Position, WorkList, copy_bytes, copy_spaced, prefetch};
 use smallvec::SmallVec;
 
 pub(super) const CHANGED: &str = "the value changed while it was being uploaded";
-
-/// A task that has this many bytes leaves all that it then finds to other tasks.
-pub(super) const FULL: usize = 512 << 10;
-/// The byte limit of a task whose purpose is to find work for other threads.
-pub(super) const SCOUT: usize = 8 << 10;
-/// The most blocks in a group. Threads can share groups, but not the blocks of one.
-pub(super) const GROUP: usize = 16;
-
-/// When a task is full.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Budget {
-    /// At this many bytes it leaves blocks that have pointers to other tasks.
-    pub bytes: usize,
-    /// Only the calling thread may measure it, so it soon leaves what any thread may.
-    pub needs_caller: bool,
-}
 
 /// How far a task has filled one span, or one group.
 #[derive(Clone, Copy)]
@@ -145,7 +130,7 @@ impl<P: Pass> Placer<P> {
 
     /// The bytes from one single element of a plan to the next.
     #[inline(always)]
-    pub fn step(&self, plan: &Plan) -> usize {
+    pub fn spacing(&self, plan: &Plan) -> usize {
         (plan.stride + self.gap(plan, false) + plan.align - 1) & !(plan.align - 1)
     }
 
@@ -169,7 +154,7 @@ impl<P: Pass> Placer<P> {
             unsafe { self.visit(block, HostPtr::NULL) };
             Spot::default()
         } else if block.bytes() >= LARGE {
-            Spot { anchor: self.pass.defer_large(block), offset: 0 }
+            Spot { anchor: self.pass.keep(|first| first.defer_large(block)), offset: 0 }
         } else if self.is_full_for(plan) {
             self.defer(block)
         } else {
@@ -178,16 +163,8 @@ impl<P: Pass> Placer<P> {
             unsafe { self.visit(block, out) };
             spot
         };
-        self.note(block, spot, access);
+        self.pass.if_first(|first| first.note_block(block, spot, access));
         spot
-    }
-
-    /// Shows the pass where a block has been placed, if it wants to know.
-    #[inline(always)]
-    pub fn note(&mut self, block: &Block, spot: Spot, access: Access) {
-        if self.pass.notes(block.plan) {
-            self.pass.note_block(block, spot, access);
-        }
     }
 
     /// Takes the next bytes of a span for a small block.
@@ -207,14 +184,14 @@ impl<P: Pass> Placer<P> {
         self.groups.retain(|group| group.plan != block.plan.id || (group.blocks < most && group.cursor.used < LARGE));
         let known = self.groups.iter().position(|group| group.plan == block.plan.id);
         let index = known.unwrap_or_else(|| {
-            let cursor = Cursor { len: usize::MAX, ..Cursor::new(self.pass.open_group()) };
+            let cursor = Cursor { len: usize::MAX, ..Cursor::new(self.pass.keep(|first| first.open_group())) };
             self.groups.push(OpenGroup { plan: block.plan.id, index: self.groups_opened, blocks: 0, cursor });
             self.groups_opened += 1;
             self.groups.len() - 1
         });
         let (gap, group) = (self.gap(block.plan, block.is_indexed), &mut self.groups[index]);
         group.blocks += 1;
-        self.pass.add_to_group(group.index, block);
+        self.pass.if_first(|first| first.add_to_group(group.index, block));
         Spot { anchor: group.cursor.anchor, offset: group.cursor.advance::<P>(block.align(), block.bytes(), gap) }
     }
 

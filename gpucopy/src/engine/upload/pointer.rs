@@ -3,6 +3,7 @@
 //! Each unsafe function takes pointers as those of `follow.rs` do.
 
 use super::block::{Access, Block, LARGE, Slot, Source};
+use super::calls::retain;
 use super::pass::Pass;
 use super::placer::Placer;
 use crate::engine::plan::{Count, Follow, Plan, Side};
@@ -70,7 +71,7 @@ pub(super) unsafe fn follow_one<P: Pass>(placer: &mut Placer<P>, follow: &Follow
     };
     if let Owner::Foreign(foreign) = &follow.owner {
         // SAFETY: the pointer is such a buffer.
-        unsafe { placer.pass.retain(&mut placer.position, foreign, slot.host)? };
+        unsafe { retain(placer, foreign, slot.host)? };
     }
     let address = match follow.owner {
         _ if block.room == 0 => 0,
@@ -118,7 +119,7 @@ unsafe fn address_of<P: Pass>(placer: &mut Placer<P>, follow: &Follow, mut block
     // SAFETY: the block is valid. So is a slab, since the first walk found each of its elements behind a pointer.
     let spot = unsafe { placer.place(&block, Access::of(follow, plan)) };
     if is_object {
-        placer.pass.placed_object(spot);
+        placer.pass.if_first(|first| first.placed_object(spot));
     }
     Ok(placer.pass.address(spot.anchor) + spot.offset + offset)
 }
@@ -169,7 +170,8 @@ unsafe fn block_behind(
                 match ((sequence.view)(pointer.raw()), sequence.wrapped.map(|view| view(pointer.raw()))) {
                     (front, Some(back @ Elements { len: 1.., .. })) => {
                         source = Source::Ring;
-                        Elements { start: pass.keep_ring([front, back]).raw(), len: front.len + back.len }
+                        let halves = pass.keep(|first| first.tables().stable_room.keep(&[front, back]).expose());
+                        Elements { start: HostPtr::from_exposed(halves).raw(), len: front.len + back.len }
                     }
                     (front, _) => front,
                 }

@@ -1,17 +1,18 @@
 //! Repeats a measured task: to write its device bytes, or only to find where its link targets lie.
 
 use super::block::{Anchor, Block, Slot, Spot, Strip};
+use super::job::Purpose;
+use super::measure::Measure;
 use super::pass::Pass;
 use super::placer::{CHANGED, Cursor, Placer};
 use super::slabs::Slabs;
 use super::steps::{drain, run, start_group, start_piece};
-use super::table::HostTable;
 use super::task::{Part, Task};
-use crate::engine::plan::{LengthLog, Map, Mark, Plan, Program, Step, Table};
+use crate::engine::plan::{LengthLog, Mark, Plan, Program, Step};
 use crate::engine::schedule::{Stop, Walked};
-use crate::engine::walk::{AddressMap, Batch, HostPtr, LastWord, ObjectKey, ObjectView, Position, tiles};
+use crate::engine::walk::{Batch, HostPtr, LinkMaps, ObjectKey, ObjectView, Position, tiles};
 use crate::error::Problem;
-use crate::types::shape::{Cell, Elements};
+use crate::types::shape::Elements;
 use smallvec::SmallVec;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -22,7 +23,7 @@ pub(super) struct Replay<'a, const WRITES: bool> {
     offsets: &'a [usize],
     objects: ObjectView<'a>,
     /// For each type of target: one more than its offset in the image, by its host address.
-    links: &'a [AddressMap],
+    links: &'a LinkMaps,
     slabs: &'a Slabs,
     pub lengths: LengthLog,
     /// The room of each pointer of this task whose recorded length is 0, and the address that it holds.
@@ -36,7 +37,7 @@ impl<'a, const WRITES: bool> Replay<'a, WRITES> {
         base: usize,
         offsets: &'a [usize],
         objects: ObjectView<'a>,
-        links: &'a [AddressMap],
+        links: &'a LinkMaps,
         slabs: &'a Slabs,
     ) -> Self {
         let (lengths, empties) = Default::default();
@@ -125,9 +126,9 @@ unsafe fn side_by_side<P: Pass>(placer: &mut Placer<P>, blocks: &[(Block, HostPt
 ///
 /// `host` must be a valid value of these steps, which lead nowhere, and `out` must have room for it.
 pub(crate) unsafe fn pack_leaf(program: &'static Program, steps: &'static [Step], host: *const u8, out: *mut u8) {
-    let objects = Default::default();
+    let (objects, links) = Default::default();
     let mut placer =
-        Placer::new(program, Replay::<true>::new(0, &[], ObjectView::new(&objects), &[], Slabs::NONE), 0, false);
+        Placer::new(program, Replay::<true>::new(0, &[], ObjectView::new(&objects), &links, Slabs::NONE), 0, false);
     let slot = [Slot { host: HostPtr::new(host), out: HostPtr::new(out) }];
     // SAFETY: the slot has a valid value of the steps, and zeroed room for it.
     assert!(unsafe { run(&mut placer, steps, Strip::new(&slot, 0)) }.is_ok(), "{CHANGED}");
@@ -135,6 +136,11 @@ pub(crate) unsafe fn pack_leaf(program: &'static Program, steps: &'static [Step]
 
 impl<const WRITES: bool> Pass for Replay<'_, WRITES> {
     const WRITES: bool = WRITES;
+
+    #[inline(always)]
+    fn purpose(&self) -> Purpose {
+        Purpose::Upload
+    }
 
     fn needs_leaves(&self, plan: &Plan) -> bool {
         WRITES || plan.has_marks
@@ -148,20 +154,17 @@ impl<const WRITES: bool> Pass for Replay<'_, WRITES> {
         self.base + self.offsets[anchor]
     }
 
-    fn defer_large(&mut self, _: &Block) -> Anchor {
+    #[inline(always)]
+    fn if_first<R>(&mut self, _: impl FnOnce(&mut Measure) -> R) -> Option<R> {
+        None
+    }
+
+    fn keep(&mut self, _: impl FnOnce(&mut Measure) -> usize) -> usize {
         self.next()
     }
 
-    fn defer_columns(&mut self, _: &'static [usize], _: HostPtr, _: usize) -> Anchor {
-        self.next()
-    }
-
-    fn open_group(&mut self) -> Anchor {
-        self.next()
-    }
-
-    fn keep(&mut self, _: impl FnOnce(&mut Self) -> usize) -> usize {
-        self.next()
+    fn try_keep<const N: usize>(&mut self, _: impl FnOnce(&mut Measure) -> Walked<[usize; N]>) -> Walked<[usize; N]> {
+        Ok(std::array::from_fn(|_| self.next()))
     }
 
     #[inline(always)]
@@ -230,16 +233,8 @@ impl<const WRITES: bool> Pass for Replay<'_, WRITES> {
 
     #[inline(never)]
     fn marks(&mut self, mark: &Mark, targets: Strip) {
-        let mut last = LastWord::default();
-        if WRITES || self.links[mark.target].is_empty() {
-            return;
-        }
-        for Slot { host, out } in targets {
-            if mark.count > 1 {
-                self.mark(mark, host, out.addr(), mark.stride, mark.count);
-            } else if let Some(value) = self.links[mark.target].get_next(&mut last, host.addr()) {
-                value.store(out.addr() + 1, Relaxed);
-            }
+        if !WRITES {
+            self.links.store(mark, targets, |Slot { host, out }| [host.addr(), out.addr() + 1]);
         }
     }
 
@@ -251,25 +246,5 @@ impl<const WRITES: bool> Pass for Replay<'_, WRITES> {
                 value.store(offset + index * stride + 1, Relaxed)
             });
         }
-    }
-
-    fn keep_ring(&mut self, _: [Elements; 2]) -> HostPtr {
-        HostPtr::from_exposed(self.next())
-    }
-
-    unsafe fn unlock(&mut self, _: &mut Position, cell: &Cell, _: Strip) -> Walked<Option<usize>> {
-        Ok(Some(if cell.lock.is_some() { self.next() } else { 0 }))
-    }
-
-    unsafe fn convert(&mut self, _: usize, _: Strip) -> Option<HostPtr> {
-        Some(HostPtr::from_exposed(self.next()))
-    }
-
-    unsafe fn entries(&mut self, _: &mut Position, _: &Map, _: HostPtr) -> Walked<(HostPtr, usize)> {
-        Ok((HostPtr::from_exposed(self.next()), self.next()))
-    }
-
-    unsafe fn table(&mut self, _: &mut Position, _: (&Map, &Table), _: HostPtr, _: usize) -> Walked<*const HostTable> {
-        Ok(std::ptr::with_exposed_provenance(self.next()))
     }
 }

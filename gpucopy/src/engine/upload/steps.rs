@@ -7,6 +7,7 @@
 //! their device bytes. That room is zero where the steps may write nothing.
 
 use super::block::{Block, Entry, LARGE, Slot, Source, Strip};
+use super::calls::{convert, list_unvalidated, unlock};
 use super::containers;
 use super::follow::{follow, gather_nodes};
 use super::pass::Pass;
@@ -15,7 +16,7 @@ use super::table::HostTable;
 use crate::engine::plan::{Choice, Number, NumberEnum, Op, Plan, Spare, Step};
 use crate::engine::schedule::Walked;
 use crate::engine::walk::{At, BATCH, Batch, HostPtr, NO_INDEX, Next, Room};
-use crate::engine::walk::{copy_bytes, copy_each, field_offsets, prefetch, prefetch_ahead};
+use crate::engine::walk::{copy_bytes, copy_each, field_offsets, prefetch, prefetch_run_ahead};
 use crate::types::shape::Scalar;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
@@ -102,7 +103,7 @@ unsafe fn run_block<P: Pass>(placer: &mut Placer<P>, block: &Block, out: HostPtr
     unsafe { block.runs() }.try_for_each(|(host, len)| {
         let first = Slot { host, out };
         out = out.add(len * stride);
-        (0..(len * size).min(4096)).step_by(64).for_each(|offset| prefetch_ahead(host.add(offset).raw()));
+        prefetch_run_ahead(host.raw(), len * size);
         // SAFETY: these are elements of the block, with their part of the room.
         unsafe { run(placer, &block.plan.steps, Strip::of_array(&first, len, block.plan, block.row)) }
     })
@@ -171,7 +172,7 @@ pub(super) unsafe fn run<P: Pass>(placer: &mut Placer<P>, steps: &'static [Step]
                 Op::Mark(mark) => placer.pass.marks(mark, parts),
                 Op::Map(map) => parts.iter().try_for_each(|slot| containers::map(placer, map, slot))?,
                 Op::Columns(columns) => parts.for_each(|slot| containers::columns(placer, columns, slot)),
-                Op::Validate(validate) => placer.pass.validate(&mut placer.position, *validate, parts)?,
+                Op::Validate(validate) => list_unvalidated(placer, *validate, parts)?,
                 Op::ReadOnly(steps) => run(placer, steps, parts)?,
                 Op::Host(_) | Op::WriteOnly(_) | Op::Unchanged(_) | Op::UploadOnly(_) => {}
                 Op::Choice(choice) => inside(placer, |placer| variants(placer, choice, parts))?,
@@ -182,12 +183,12 @@ pub(super) unsafe fn run<P: Pass>(placer: &mut Placer<P>, steps: &'static [Step]
                     })
                 })?,
                 Op::Cell(cell, steps) => {
-                    if let Some(offset) = placer.pass.unlock(&mut placer.position, cell, parts)? {
+                    if let Some(offset) = unlock(placer, cell, parts)? {
                         inside(placer, |placer| run(placer, steps, parts.part(offset, 0)))?;
                     }
                 }
                 Op::Convert(adapter, plan) => {
-                    if let Some(forms) = placer.pass.convert(*adapter, parts) {
+                    if let Some(forms) = convert(placer, *adapter, parts) {
                         let Plan { shape, steps, .. } = &placer.program.plans[*plan];
                         let form = |(index, slot): (usize, Slot)| Slot { host: forms.add(index * shape.size), ..slot };
                         inside(placer, |placer| {

@@ -1,13 +1,19 @@
 //! What the first walk cuts a value into.
 
 use super::block::{Anchor, Block, LARGE_ALIGN, SPAN_ALIGN, Spot};
-use super::placer::Budget;
 use crate::engine::plan::{Plan, Program};
 use smallvec::SmallVec;
 use std::ops::Range;
 
 /// The anchor of the root.
 pub(super) const ROOT: Anchor = 0;
+
+/// A task that has this many bytes leaves all that it then finds to other tasks.
+pub(super) const FULL: usize = 512 << 10;
+/// The byte limit of a task whose purpose is to find work for other threads.
+pub(super) const SCOUT: usize = 8 << 10;
+/// The most blocks in a group. Threads can share groups, but not the blocks of one.
+pub(super) const GROUP: usize = 16;
 
 /// What a large block is padded to, so that the next starts as it must. The root has a zone to itself.
 pub(super) fn padding_of(anchor: Anchor) -> usize {
@@ -31,6 +37,15 @@ pub(super) struct Task {
     pub marked: [usize; 2],
     /// What it needs of a staging chunk.
     pub bytes: usize,
+}
+
+/// When a task is full.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Budget {
+    /// At this many bytes it leaves blocks that have pointers to other tasks.
+    pub bytes: usize,
+    /// Only the calling thread may measure it, so it soon leaves what any thread may.
+    pub needs_caller: bool,
 }
 
 /// Where a task starts from.

@@ -1,4 +1,4 @@
-//! The addresses that links hold, and what each of them is on the other side.
+//! Sets of addresses, each of which can be given a value.
 //!
 //! Each worker lists the addresses that it meets. When the walk has ended, the lists become one map that
 //! all threads fill, as they come to the targets. Neighbouring addresses share a word of bits, so that the
@@ -121,7 +121,7 @@ impl AddressList {
 
 /// The word that a map was last asked for, and the index of its first value.
 #[derive(Default)]
-pub(crate) struct LastWord(Word, usize);
+pub(super) struct LastWord(Word, usize);
 
 /// A fixed set of addresses, each with a value that starts as 0.
 #[derive(Default)]
@@ -139,7 +139,7 @@ pub(crate) struct AddressMap {
 
 impl AddressMap {
     /// The lists must all have the same granule.
-    pub fn new<'a>(lists: impl Iterator<Item = &'a AddressList>, pool: &WorkerPool) -> Self {
+    pub(super) fn new<'a>(lists: impl Iterator<Item = &'a AddressList>, pool: &WorkerPool) -> Self {
         let mut map = AddressMap { seed: *SEED, ..AddressMap::default() };
         let pieces: Vec<_> = lists.inspect(|list| map.shift = list.shift).flat_map(AddressList::pieces).collect();
         if pieces.is_empty() {
@@ -217,7 +217,7 @@ impl AddressMap {
 
     /// The same in a loop, where the next address is often near the last.
     #[inline(always)]
-    pub fn get_next(&self, LastWord(last, first): &mut LastWord, address: usize) -> Option<&AtomicUsize> {
+    pub(super) fn get_next(&self, LastWord(last, first): &mut LastWord, address: usize) -> Option<&AtomicUsize> {
         let word = Word::of(address, self.shift);
         if word.key != last.key {
             ((last.bits, *first), last.key) = (self.word(word.key).unwrap_or_default(), word.key);
@@ -289,14 +289,14 @@ impl AddressMap {
     }
 
     /// A new map of the addresses whose value is still 0.
-    pub fn missing(&self, pool: &WorkerPool) -> AddressMap {
+    pub(super) fn missing(&self, pool: &WorkerPool) -> AddressMap {
         let mut list = AddressList::new(self.shift);
         list.add(self.entries().filter(|(_, value)| value.load(Relaxed) == 0).map(|(address, _)| address));
         AddressMap::new([&list].into_iter(), pool)
     }
 
     /// Gives each address the value that it has in such a map.
-    pub fn complete(&self, missing: &AddressMap) {
+    pub(super) fn complete(&self, missing: &AddressMap) {
         let mut last = LastWord::default();
         for (address, value) in missing.entries() {
             self.get_next(&mut last, address).inspect(|own| own.store(value.load(Relaxed), Relaxed));
@@ -312,9 +312,8 @@ impl AddressMap {
     }
 
     /// Whether `test` holds for any of its values.
-    pub fn any(&self, pool: &WorkerPool, test: impl Fn(usize) -> bool + Sync) -> bool {
-        let search = |values: &[AtomicUsize]| values.iter().all(|value| !test(value.load(Relaxed))).then_some(());
-        pool.try_each(self.values.chunks(1 << 15), |values| search(values).ok_or(())).is_err()
+    pub(super) fn any(&self, pool: &WorkerPool, test: impl Fn(usize) -> bool + Sync) -> bool {
+        !pool.all(self.values.chunks(1 << 15), |values| values.iter().all(|value| !test(value.load(Relaxed))))
     }
 }
 

@@ -50,6 +50,33 @@ impl RawArray {
     }
 }
 
+/// Arrays that values of any shape are moved into. It drops nothing by itself.
+#[derive(Default)]
+pub(super) struct ArrayList {
+    /// More may be added at the end.
+    pub arrays: Vec<RawArray>,
+    /// For each type that has been moved here, the index of the array that has its newest values.
+    open: Vec<usize>,
+}
+
+impl ArrayList {
+    /// An array with room for `count` more values.
+    #[inline]
+    pub fn array_for(&mut self, shape: &'static Shape, count: usize, row: usize) -> &mut RawArray {
+        let ArrayList { arrays, open } = self;
+        let known = open.iter().position(|&index| std::ptr::eq(arrays[index].shape, shape));
+        let has_room = |array: &RawArray| array.row == row && count <= array.capacity - array.len;
+        let index = known.map(|known| open[known]).filter(|&index| has_room(&arrays[index])).unwrap_or_else(|| {
+            let last = known.map_or(0, |known| arrays[open.swap_remove(known)].len);
+            let capacity = (2 * last).min(8192 / shape.size.max(1)).max(count);
+            arrays.push(RawArray { row, ..RawArray::with_capacity(shape, capacity) });
+            open.push(arrays.len() - 1);
+            arrays.len() - 1
+        });
+        &mut arrays[index]
+    }
+}
+
 #[inline]
 fn layout(size: usize, align: usize, count: usize) -> Layout {
     let layout = size.checked_mul(count).and_then(|size| Layout::from_size_align(size, align).ok());
@@ -170,6 +197,15 @@ impl StableRoom {
         // SAFETY: there is room for that many more, which need not be initialised.
         unsafe { last.set_len(last.len() + words) };
         HostPtr::new(start.cast())
+    }
+
+    /// The address of a copy of some values.
+    pub fn keep<T: Copy>(&mut self, values: &[T]) -> HostPtr {
+        const { assert!(align_of::<T>() <= align_of::<usize>()) };
+        let room = self.room(size_of_val(values));
+        // SAFETY: that is new room for them, which is aligned as a word is.
+        unsafe { values.as_ptr().copy_to_nonoverlapping(room.raw().cast(), values.len()) };
+        room
     }
 }
 

@@ -31,6 +31,12 @@ pub(crate) fn prefetch_ahead(at: *const u8) {
     prefetch(at.wrapping_add(4096), 1);
 }
 
+/// The same for each cache line of a run of bytes, up to a page of them.
+#[inline(always)]
+pub(crate) fn prefetch_run_ahead(start: *const u8, len: usize) {
+    (0..len.min(4096)).step_by(64).for_each(|offset| prefetch_ahead(start.wrapping_add(offset)));
+}
+
 /// Hints that a walk will come to a node of this size. Those that were allocated in order lie soon after their parents,
 /// and for them it is the memory further on that is worth a hint. The hint is twice as long as a node, because what
 /// nodes own lies between them.
@@ -157,17 +163,6 @@ pub(crate) unsafe fn copy_bytes(from: *const u8, to: *mut u8, len: usize) {
             0 => {}
         }
     }
-}
-
-/// Writes `len` zeros, and perhaps more within `room`. That takes no branch on a short length.
-///
-/// # Safety
-///
-/// `room` bytes must be writable, and `len` no more than that.
-#[inline(always)]
-pub(crate) unsafe fn zero_padding(to: *mut u8, len: usize, room: usize) {
-    // SAFETY: neither writes more than `room` bytes.
-    unsafe { if len <= 16 && room >= 16 { to.write_bytes(0, 16) } else { to.write_bytes(0, len) } }
 }
 
 /// [`copy_bytes`] with fewer branches, for lengths that differ from one call to the next, as those of words do.

@@ -3,8 +3,8 @@
 //! A type with no `Drop` of its own is taken apart. A recursive type that has one first loses the
 //! children that can be detached, and is then dropped as usual.
 
-use super::arenas::{LastHandles, group_by_arena};
-use super::array::{RawArray, Room, free};
+use super::arenas::{arena_of, group_by_arena};
+use super::array::{ArrayList, RawArray, Room, free};
 use super::bytes::{AHEAD, prefetch_header};
 use super::pointer::HostPtr;
 use super::raw::{OwnedArray, owned_arrays};
@@ -12,6 +12,7 @@ use super::strip::{BATCH, field_offsets};
 use crate::engine::plan::{DropFacts, split_rows, terminated_len};
 use crate::engine::schedule::{Walked, Worker, WorkerPool, share, spare_items};
 use crate::types::shape::{Kind, Owner, Pointer, Raw, RawVec, Scalar, Shape};
+use foldhash::HashMap;
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
@@ -34,12 +35,8 @@ pub(super) unsafe fn dispose(mut values: Vec<RawArray>, pool: Option<&WorkerPool
     }
     if let Some(pool) = pool.filter(|_| !disposer.set_aside.is_empty()) {
         let mut shared = std::mem::take(&mut disposer.set_aside);
-        for last_handles in [Some(LastHandles::default()).filter(|_| pool.threads() > 1), None] {
-            disposer.last_handles = last_handles;
-            disposer.queue(shared);
-            // Only the user's code can fail, and none is left.
-            let _ = share(&mut disposer, Some(pool));
-            shared = disposer.last_handles.take().unwrap_or_default().into_arrays();
+        for keeps_last_handles in [pool.threads() > 1, false] {
+            shared = disposer.drop_together(shared, keeps_last_handles);
         }
         // SAFETY: by the invariant each group owns its values, and any thread may drop them.
         pool.for_each(std::mem::take(&mut disposer.groups).into_iter(), |group| unsafe { dispose(group, None) });
@@ -58,8 +55,9 @@ struct Disposer<'a> {
     set_aside: Vec<RawArray>,
     /// Arrays that one thread should drop together, after the work list.
     groups: Vec<Vec<RawArray>>,
-    /// While it is `Some`, the last handles in long arrays are left here for a second round.
-    last_handles: Option<LastHandles>,
+    /// While it is `Some`, the last handles in long arrays are left here for a second round, by the arenas of their objects.
+    /// Handles lead anywhere, so the arrays that they come from cannot be grouped.
+    last_handles: Option<HashMap<usize, ArrayList>>,
     pool: Option<&'a WorkerPool>,
     /// Whether the current array is a trial's, and whether to look in its values for arrays that threads can share.
     is_trial: bool,
@@ -98,14 +96,33 @@ impl Disposer<'_> {
             unsafe {
                 prefetch_count(&array, index + AHEAD);
                 let value = array.at(index);
-                if !last_handles.as_mut().is_some_and(|(last, shared)| last.take(array.shape, shared, value)) {
-                    drop(value.raw());
+                match last_handles.as_mut().filter(|(_, shared)| (shared.is_sole)(value.raw())) {
+                    Some((by_arena, shared)) => {
+                        let list = by_arena.entry(arena_of((shared.view)(value.raw()).start)).or_default();
+                        list.array_for(array.shape, 1, 0).append(value, 1);
+                    }
+                    None => drop(value.raw()),
                 }
             }
         };
         while let Err(panic) = catch_unwind(AssertUnwindSafe(|| indices.by_ref().for_each(&mut drop_one))) {
             self.panic.get_or_insert(panic);
         }
+    }
+
+    /// Drops arrays that any thread may, but for those that it leaves in `groups`. Returns the last handles that it has kept.
+    fn drop_together(&mut self, arrays: Vec<RawArray>, keeps_last_handles: bool) -> Vec<RawArray> {
+        self.last_handles = keeps_last_handles.then(HashMap::default);
+        self.queue(arrays);
+        let mut others = Vec::new();
+        // Only the user's code can fail, and none is left.
+        let _ = share(self, self.pool, &mut others);
+        for other in &mut others {
+            self.set_aside.append(&mut other.set_aside);
+            self.groups.append(&mut other.groups);
+        }
+        let kept = others.iter_mut().chain([self]).filter_map(|worker| worker.last_handles.take());
+        kept.flatten().flat_map(|(_, list)| list.arrays).collect()
     }
 
     /// Takes arrays that any thread may drop.
@@ -280,18 +297,12 @@ impl Worker for Disposer<'_> {
     }
 
     fn fork(&self) -> Self {
-        let last_handles = self.last_handles.as_ref().map(|_| LastHandles::default());
+        let last_handles = self.last_handles.as_ref().map(|_| HashMap::default());
         Disposer { pool: self.pool, last_handles, ..Disposer::default() }
     }
 
     fn begin(&mut self, work: Self::Work) {
         self.work = work;
-    }
-
-    fn absorb(&mut self, mut other: Self) {
-        self.set_aside.append(&mut other.set_aside);
-        self.groups.append(&mut other.groups);
-        self.last_handles.iter_mut().zip(other.last_handles).for_each(|(own, other)| own.absorb(other));
     }
 
     fn step(&mut self) -> Walked {

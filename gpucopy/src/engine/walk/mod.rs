@@ -7,6 +7,7 @@ mod array;
 mod bytes;
 mod counted;
 mod dispose;
+mod links;
 mod objects;
 mod owned;
 mod paths;
@@ -16,13 +17,14 @@ mod raw;
 mod strip;
 mod work;
 
-pub(crate) use addresses::{AddressList, AddressMap, LastWord};
+pub(crate) use addresses::{AddressList, AddressMap};
 pub(crate) use array::{Room, StableRoom, advise_huge_pages, allocate, free, zeroed_atomics, zeroed_atomics_on};
 pub(crate) use bytes::{
     AHEAD, copy_bytes, copy_each, copy_row, copy_spaced, prefetch, prefetch_ahead, prefetch_for_writing,
-    prefetch_header, prefetch_node, tiles, zero_padding,
+    prefetch_header, prefetch_node, prefetch_run_ahead, tiles,
 };
 pub(crate) use counted::{UNUSUAL, counted_arrays, raw_arrays};
+pub(crate) use links::LinkMaps;
 pub(crate) use objects::{ObjectKey, ObjectTables, ObjectView};
 pub(crate) use owned::{Garbage, Owned};
 pub(crate) use paths::{At, Fault, NO_INDEX, PathTree, Place, Position, join_paths};

@@ -207,13 +207,9 @@ fn wait_for(value: &AtomicUsize) -> usize {
 pub(crate) struct ObjectTables(Vec<Mutex<Arc<Table>>>);
 
 impl ObjectTables {
-    pub fn new(program: &Program) -> Self {
-        Self::for_zones(program, &WorkerPool::default(), |_| None)
-    }
-
     /// `zone_of` may give the addresses where most objects of a kind lie, evenly spread, and how many fit there. The
     /// table then has room for those from the start.
-    pub fn for_zones(
+    pub fn new(
         program: &Program,
         pool: &WorkerPool,
         zone_of: impl Fn(&ObjectKind) -> Option<(Range<usize>, usize)>,

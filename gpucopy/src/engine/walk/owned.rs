@@ -1,6 +1,6 @@
 //! Host values that the engine owns.
 
-use super::array::RawArray;
+use super::array::{ArrayList, RawArray};
 use super::bytes::copy_each;
 use super::dispose::dispose;
 use super::pointer::HostPtr;
@@ -89,15 +89,11 @@ impl Drop for Owned {
 
 /// Values that wait to be dropped. Invariant: each array is as an [`Owned`] would have it.
 #[derive(Default)]
-pub(crate) struct Garbage {
-    arrays: Vec<RawArray>,
-    /// For each type that has been moved here, the index of the array that has its newest values.
-    open: Vec<usize>,
-}
+pub(crate) struct Garbage(ArrayList);
 
 impl Garbage {
     pub fn push(&mut self, values: Owned) {
-        self.arrays.extend(Some(ManuallyDrop::new(values).0).filter(|array| array.capacity > 0));
+        self.0.arrays.extend(Some(ManuallyDrop::new(values).0).filter(|array| array.capacity > 0));
     }
 
     /// Moves `count` values here. `row` is the length of their rows, if they are the table of a `T**`.
@@ -108,7 +104,7 @@ impl Garbage {
     #[inline]
     pub unsafe fn take(&mut self, shape: &'static Shape, values: HostPtr, count: usize, row: usize) {
         // SAFETY: the values are given up, and that array has their shape and room for them.
-        unsafe { self.array_for(shape, count, row).append(values, count) }
+        unsafe { self.0.array_for(shape, count, row).append(values, count) }
     }
 
     /// The same for `count` values that lie anywhere.
@@ -118,7 +114,7 @@ impl Garbage {
     /// That of [`take`](Self::take), and there must be exactly that many.
     #[inline(always)]
     pub unsafe fn take_each(&mut self, shape: &'static Shape, values: impl Iterator<Item = HostPtr>, count: usize) {
-        let array = self.array_for(shape, count, 0);
+        let array = self.0.array_for(shape, count, 0);
         let mut next = array.at(array.len);
         let moves = Mapped(values, move |value: HostPtr| {
             next = next.add(shape.size);
@@ -129,51 +125,44 @@ impl Garbage {
         array.len += count;
     }
 
-    /// An array with room for `count` more values.
-    #[inline]
-    fn array_for(&mut self, shape: &'static Shape, count: usize, row: usize) -> &mut RawArray {
-        let Garbage { arrays, open } = self;
-        let known = open.iter().position(|&index| std::ptr::eq(arrays[index].shape, shape));
-        let has_room = |array: &RawArray| array.row == row && count <= array.capacity - array.len;
-        let index = known.map(|known| open[known]).filter(|&index| has_room(&arrays[index])).unwrap_or_else(|| {
-            let last = known.map_or(0, |known| arrays[open.swap_remove(known)].len);
-            let capacity = (2 * last).min(8192 / shape.size.max(1)).max(count);
-            arrays.push(RawArray { row, ..RawArray::with_capacity(shape, capacity) });
-            open.push(arrays.len() - 1);
-            arrays.len() - 1
-        });
-        &mut arrays[index]
-    }
-
     /// Takes `count` values where they are.
     ///
     /// # Safety
     ///
     /// They must be valid, aligned values of this shape, which the caller gives up. Their memory must outlive this.
     pub unsafe fn take_in_place(&mut self, shape: &'static Shape, values: HostPtr, count: usize) {
-        self.arrays.push(RawArray::new(shape, RawVec { start: values.raw(), len: count, capacity: 0 }));
+        self.0.arrays.push(RawArray::new(shape, RawVec { start: values.raw(), len: count, capacity: 0 }));
     }
 
     pub fn absorb(&mut self, mut other: Garbage) {
-        self.arrays.append(&mut other.arrays);
+        self.0.arrays.append(&mut other.0.arrays);
     }
 
     /// Drops them all. Values whose drop runs none of the user's code are shared between the pool's threads.
     pub fn drop_on(mut self, pool: &WorkerPool) {
-        // SAFETY: by the invariant it owns these values, and it no longer has them.
-        unsafe { dispose(std::mem::take(&mut self.arrays), Some(pool)) }
+        self.drop_all(Some(pool));
+    }
+
+    #[inline]
+    fn drop_all(&mut self, pool: Option<&WorkerPool>) {
+        if !self.0.arrays.is_empty() {
+            // SAFETY: by the invariant it owns these values, and it no longer has them.
+            unsafe { dispose(std::mem::take(&mut self.0).arrays, pool) }
+        }
     }
 }
 
 impl From<Owned> for Garbage {
     fn from(values: Owned) -> Self {
-        Garbage { arrays: vec![ManuallyDrop::new(values).0], open: Vec::new() }
+        let mut garbage = Garbage::default();
+        garbage.push(values);
+        garbage
     }
 }
 
 impl Drop for Garbage {
+    #[inline]
     fn drop(&mut self) {
-        // SAFETY: by the invariant it owns these values, and it no longer has them.
-        unsafe { dispose(std::mem::take(&mut self.arrays), None) }
+        self.drop_all(None);
     }
 }

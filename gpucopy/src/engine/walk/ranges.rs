@@ -29,7 +29,7 @@ type PageKey = usize;
 pub(crate) struct RangeSet {
     listed: SmallVec<[Range<usize>; 8]>,
     /// The pages, [`SHELF`] to a list. Freeing each alone, from another thread, would take as long as comparing them.
-    shelves: Vec<Vec<(PageKey, Page)>>,
+    shelves: Vec<Vec<Page>>,
     indices: HashMap<PageKey, usize>,
     /// The page that was last used, for each of a few hashes of its key. There is none until `listed` is long.
     /// Invariant: each entry is 0 and null, or a key and the address of its page, which no shelf ever moves.
@@ -72,12 +72,11 @@ impl RangeSet {
             let count = self.indices.len();
             let index = *self.indices.entry(key).or_insert_with(|| {
                 self.shelves.resize_with(count / SHELF + 1, || Vec::with_capacity(SHELF));
-                self.shelves[count / SHELF].push((key, [0; PAGE / 64]));
+                self.shelves[count / SHELF].push([0; PAGE / 64]);
                 count
             });
             // No reference to the shelf's pages is made, so the addresses of the others stay good.
-            let entry = HostPtr::new(self.shelves[index / SHELF].as_mut_ptr().wrapping_add(index % SHELF).cast());
-            *recent = (key, entry.add(std::mem::offset_of!((PageKey, Page), 1)));
+            *recent = (key, HostPtr::new(self.shelves[index / SHELF].as_mut_ptr().wrapping_add(index % SHELF).cast()));
         }
         // SAFETY: by the invariant that is a page of this set, which is borrowed mutably.
         let page = unsafe { &mut *recent.1.raw().cast::<Page>() };
@@ -105,17 +104,13 @@ fn for_each_word(first: usize, last: usize, mut visit: impl FnMut(usize, u64)) {
 
 /// Whether no range overlaps another, but for those of two sets that both come with `true`: these may overlap
 /// one another, and themselves.
-pub(crate) fn are_disjoint<'a>(
-    sets: impl Iterator<Item = (&'a RangeSet, bool)> + Clone + Sync,
-    pool: &WorkerPool,
-) -> bool {
-    let are_disjoint_in = |slice| are_disjoint_in(sets.clone(), slice).then_some(()).ok_or(());
-    sets.clone().all(|(set, may_overlap)| may_overlap || !set.overlaps_itself)
-        && pool.try_each(slices(sets.clone().map(|(set, _)| set), pool).into_iter(), are_disjoint_in).is_ok()
+pub(crate) fn are_disjoint(sets: &[(&RangeSet, bool)], pool: &WorkerPool) -> bool {
+    sets.iter().all(|(set, may_overlap)| *may_overlap || !set.overlaps_itself)
+        && pool.all(sectors(sets.iter().map(|(set, _)| *set), pool).into_iter(), |sector| are_disjoint_in(sets, sector))
 }
 
-/// Cuts the whole address space into slices, at most one for each thread. About as many ranges and pages start in each.
-fn slices<'a>(sets: impl Iterator<Item = &'a RangeSet> + Clone, pool: &WorkerPool) -> SmallVec<[Range<usize>; 1]> {
+/// Cuts the whole address space into *sectors*, at most one for each thread. About as many ranges and pages start in each.
+fn sectors<'a>(sets: impl Iterator<Item = &'a RangeSet> + Clone, pool: &WorkerPool) -> SmallVec<[Range<usize>; 1]> {
     let count: usize = sets.clone().map(|set| set.listed.len() + set.indices.len()).sum();
     if count <= LEAST_SHARE {
         return SmallVec::from_buf([0..usize::MAX; 1]);
@@ -124,34 +119,34 @@ fn slices<'a>(sets: impl Iterator<Item = &'a RangeSet> + Clone, pool: &WorkerPoo
     let (step, mut starts) = (count / threads / 16, Vec::new());
     for set in sets {
         starts.extend(set.listed.iter().step_by(step).map(|range| range.start));
-        starts.extend(set.shelves.iter().flatten().step_by(step).map(|(key, _)| *key));
+        starts.extend(set.indices.keys().step_by(step));
     }
     starts.sort_unstable();
     let bound = |index: usize| starts.get(index * starts.len() / threads).map_or(usize::MAX, |start| *start);
     (0..threads).map(|index| if index == 0 { 0 } else { bound(index) }..bound(index + 1)).collect()
 }
 
-/// The pages whose keys are in a slice, each with what its set comes with. Those of one key are together.
+/// The pages whose keys are in a sector, each with what its set comes with. Those of one key are together.
 fn pages_in<'a, T: Copy>(
     sets: impl Iterator<Item = (&'a RangeSet, T)>,
-    slice: &Range<usize>,
+    sector: &Range<usize>,
 ) -> Vec<(PageKey, T, &'a Page)> {
     let mut pages = Vec::new();
     for (set, with) in sets {
-        let inside = set.indices.iter().filter(|(key, _)| slice.contains(key));
-        pages.extend(inside.map(|(key, index)| (*key, with, &set.shelves[index / SHELF][index % SHELF].1)));
+        let inside = set.indices.iter().filter(|(key, _)| sector.contains(key));
+        pages.extend(inside.map(|(key, index)| (*key, with, &set.shelves[index / SHELF][index % SHELF])));
     }
     pages.sort_unstable_by_key(|(key, ..)| *key);
     pages
 }
 
-/// [`are_disjoint`] for the ranges that touch a slice, and the pages whose keys are in it.
-fn are_disjoint_in<'a>(sets: impl Iterator<Item = (&'a RangeSet, bool)> + Clone, slice: Range<usize>) -> bool {
-    let pages = pages_in(sets.clone(), &slice);
+/// [`are_disjoint`] for the ranges that touch a sector, and the pages whose keys are in it.
+fn are_disjoint_in(sets: &[(&RangeSet, bool)], sector: Range<usize>) -> bool {
+    let pages = pages_in(sets.iter().copied(), &sector);
     let bytes = pages.iter().map(|(key, ..)| bytes_of(*key).0);
-    let Range { start, end } = bytes.fold(slice, |all, page| all.start.min(page.start)..all.end.max(page.end));
+    let Range { start, end } = bytes.fold(sector, |all, page| all.start.min(page.start)..all.end.max(page.end));
     let mut listed = <[SmallVec<[Range<usize>; 16]>; 2]>::default();
-    for (set, may_overlap) in sets {
+    for &(set, may_overlap) in sets {
         let touching = set.listed.iter().filter(|range| range.end >= start && range.start < end);
         listed[usize::from(may_overlap)].extend(touching.cloned());
     }
@@ -197,10 +192,10 @@ pub(crate) fn union_of<'a>(
     padding: impl Fn(usize) -> usize + Sync,
     pool: &WorkerPool,
 ) -> Vec<Range<usize>> {
-    let slices = slices(sets.clone(), pool);
-    let mut found = vec![Vec::<Range<usize>>::new(); slices.len()];
-    pool.for_each(slices.iter().zip(&mut found), |(slice, found)| {
-        for group in pages_in(sets.clone().map(|set| (set, ())), slice).chunk_by(|a, b| a.0 == b.0) {
+    let sectors = sectors(sets.clone(), pool);
+    let mut found = vec![Vec::<Range<usize>>::new(); sectors.len()];
+    pool.for_each(sectors.iter().zip(&mut found), |(sector, found)| {
+        for group in pages_in(sets.clone().map(|set| (set, ())), sector).chunk_by(|a, b| a.0 == b.0) {
             let ((Range { start, .. }, shift), mut all): (_, Page) = (bytes_of(group[0].0), [0; PAGE / 64]);
             group.iter().for_each(|(.., page)| all.iter_mut().zip(*page).for_each(|(sum, word)| *sum |= word));
             for (first, mut word) in (0..).step_by(64).zip(all) {
@@ -250,7 +245,7 @@ mod tests {
     }
 
     #[test]
-    fn one_overlap_is_found_in_whichever_slice_and_sets_it_is() {
+    fn one_overlap_is_found_in_whichever_sector_and_sets_it_is() {
         rayon_core::ThreadPoolBuilder::new().num_threads(5).build().unwrap().install(|| {
             let (mut rng, pool) = (fastrand::Rng::with_seed(1), WorkerPool::default());
             for round in 0..200 {
@@ -261,8 +256,12 @@ mod tests {
                 rng.shuffle(&mut ranges);
                 let mut sets = <[RangeSet; 4]>::default();
                 ranges.into_iter().for_each(|range| sets[rng.usize(..4)].add(range, 3));
-                assert_eq!(slices(sets.iter(), &pool).len(), 5);
-                assert_eq!(are_disjoint(sets.iter().map(|set| (set, false)), &pool), !has_overlap, "round {round}");
+                assert_eq!(sectors(sets.iter(), &pool).len(), 5);
+                assert_eq!(
+                    are_disjoint(&sets.each_ref().map(|set| (set, false)), &pool),
+                    !has_overlap,
+                    "round {round}"
+                );
             }
         });
     }

@@ -62,7 +62,7 @@ fn convert_on_all_threads(checked: &Checked, prebuilt: &PrebuiltValues, adapter:
     let shares = runs.chunks((runs.len() * most / converted.len().max(1)).max(1));
     // A few containers may still be long, and then threads share the build of their elements.
     let inner_pool = (shares.len() < pool.threads()).then_some(pool);
-    pool.try_each(shares, |runs| convert(checked, prebuilt, adapter, runs, inner_pool).map_err(drop)).is_ok()
+    pool.all(shares, |runs| convert(checked, prebuilt, adapter, runs, inner_pool).is_ok())
 }
 
 fn with_path(checked: &Checked, adapter: usize, (failure, address): Refusal) -> Failure {

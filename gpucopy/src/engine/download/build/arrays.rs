@@ -6,7 +6,7 @@ use super::scatter::LARGE;
 use super::state::{Builder, CHECKED};
 use crate::engine::download::frontier::{Context, Pair, Strip};
 use crate::engine::download::lengths::lengths;
-use crate::engine::download::unchanged::store_plain_targets;
+use crate::engine::download::targets::store_plain_targets;
 use crate::engine::plan::{Follow, Plan};
 use crate::engine::walk::{BATCH, DevicePtr, HostPtr, copy_row, prefetch, prefetch_ahead};
 
@@ -62,7 +62,7 @@ pub(super) unsafe fn small_arrays<'c>(
     if !is_plain {
         // SAFETY: the elements were checked and are at hand, and their host memory is as old as the pointer to it.
         unsafe { builder.frontier.push_arrays(plan, filled, pointers.context.is_old) };
-    } else if plan.has_marks && links.iter().any(|links| !links.is_empty()) {
+    } else if plan.has_marks && !links.are_null() {
         filled.for_each(|(first, len)| store_plain_targets(links, plan, first.address, len, Some(first.host)));
     }
     pointers.split_by_bits(left).0

@@ -7,7 +7,8 @@ use super::prebuilt::PrebuiltValues;
 use super::state::{Builder, CHECKED, Job, SideTables};
 use crate::engine::download::check::Checked;
 use crate::engine::download::memory::Memory;
-use crate::engine::download::unchanged::{FOUND, search};
+use crate::engine::download::targets::FOUND;
+use crate::engine::download::unchanged::search;
 use crate::engine::schedule::{WorkerPool, share};
 use crate::engine::walk::{Garbage, ObjectTables};
 use crate::error::Result;
@@ -35,21 +36,23 @@ pub(super) unsafe fn commit(
     start: impl FnOnce(&mut Builder),
 ) -> Cleanup {
     let (memory, program) = (checked.request.memory, checked.request.origin.program);
-    let arrays = if checked.request.has_aliases { ObjectTables::new(program) } else { ObjectTables::default() };
-    let job = Job { checked, prebuilt, arrays, sequence: <_>::default() };
-    let mut builder = Builder::new(&job);
-    // After the builder, so that it acts before anything that the builder holds is dropped.
+    let mut job = Job { checked, prebuilt, arrays: ObjectTables::default(), sequence: <_>::default() };
+    if checked.request.has_aliases {
+        job.arrays = ObjectTables::new(program, memory.pool, |_| None);
+    }
+    let (mut builder, mut others) = (Builder::new(&job), Vec::new());
+    // After the builders, so that it acts before anything that they hold is dropped.
     let guard = NoUnwinding;
     start(&mut builder);
-    share(&mut builder, pool).ok().expect(CHECKED);
+    share(&mut builder, pool, &mut others).ok().expect(CHECKED);
 
-    let Builder { tables: own, other_tables, .. } = &mut builder;
-    other_tables.iter_mut().for_each(|other| own.scatter.absorb(std::mem::take(&mut other.scatter)));
+    let own = &mut builder.tables;
+    others.iter_mut().for_each(|other| own.scatter.absorb(&mut other.tables.scatter));
     // SAFETY: each is a block that was checked, with host memory of its own.
-    unsafe { std::mem::take(&mut own.scatter).finish(memory) };
-    let all = || std::iter::once(&*own).chain(&*other_tables);
+    unsafe { own.scatter.finish(memory) };
+    let all = || std::iter::once(&*own).chain(others.iter().map(|other| &other.tables));
     // SAFETY: each has columns that were checked, and members of its own on the host.
-    unsafe { PlainMembers::copy_all(&all().flat_map(|tables| &tables.members).collect::<Vec<_>>(), memory) };
+    unsafe { PlainMembers::copy_all(all().flat_map(|tables| &tables.members), memory) };
     // SAFETY: the workers have ended, and what they noted is where it stays.
     unsafe { resolve_links(checked, all) };
     // SAFETY: the workers have ended, so no other thread is using a count, and what they noted is where it stays.
@@ -60,10 +63,10 @@ pub(super) unsafe fn commit(
     std::mem::forget(guard);
 
     let SideTables { mut maps, mut garbage, mut loans, .. } = builder.tables;
-    for other in builder.other_tables {
-        maps.absorb(other.maps);
-        garbage.absorb(other.garbage);
-        loans.absorb(other.loans);
+    for Builder { tables, .. } in others {
+        maps.absorb(tables.maps);
+        garbage.absorb(tables.garbage);
+        loans.absorb(tables.loans);
     }
     Cleanup { maps, garbage, loans }
 }
@@ -76,15 +79,15 @@ pub(super) unsafe fn commit(
 unsafe fn resolve_links<'t, I: Iterator<Item = &'t SideTables>>(checked: &Checked, all: impl Fn() -> I) {
     let (memory, program) = (checked.request.memory, checked.request.origin.program);
     let pieces: Vec<_> = all().flat_map(|tables| tables.links.chunks(4096)).collect();
+    if pieces.is_empty() {
+        return;
+    }
     let has_unchanged = || all().any(|tables| !tables.unchanged.is_empty());
-    if !pieces.is_empty()
-        && has_unchanged()
-        && checked.links.iter().any(|links| links.any(memory.pool, |value| value == FOUND))
-    {
+    if has_unchanged() && checked.links.target_with(memory.pool, |value| value == FOUND).is_some() {
         // SAFETY: the parts are old elements that the build has left alone.
         unsafe { search(memory, program, &checked.links, all().flat_map(|tables| &tables.unchanged), true) };
     }
-    checked.links.as_chunks().0.iter().for_each(|[elements, ends]| elements.complete(ends));
+    checked.links.copy_ends();
     memory.pool.each(pieces.len(), |piece| {
         for &(link, target) in pieces[piece] {
             // SAFETY: a link is one `usize`, and each is in one piece.

@@ -54,8 +54,8 @@ impl PlainMembers {
     /// # Safety
     ///
     /// That of [`copy_or_leave`](Self::copy_or_leave), for each.
-    pub unsafe fn copy_all(all: &[&PlainMembers], memory: &Memory) {
-        let pieces = all.iter().flat_map(|members| {
+    pub unsafe fn copy_all<'m>(all: impl Iterator<Item = &'m PlainMembers>, memory: &Memory) {
+        let pieces = all.flat_map(|members| {
             let (len, width) = (members.len, members.width());
             let most = ((len * width / 64).clamp(LARGE, Memory::WINDOW) / width).max(1);
             (0..len).step_by(most).map(move |first| (members, first..len.min(first + most)))

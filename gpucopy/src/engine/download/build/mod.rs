@@ -26,7 +26,7 @@ pub(super) use adapt::prebuild;
 use super::check::Checked;
 use super::frontier::{Array, Context};
 use super::steps::start;
-use super::unchanged::store_end;
+use super::targets::store_end;
 use crate::engine::walk::{DevicePtr, HostPtr};
 use commit::{Cleanup, commit};
 use prebuilt::PrebuiltValues;

@@ -7,15 +7,15 @@ use super::pointer;
 use super::state::{Builder, Phase};
 use crate::engine::download::frontier::{Context, Frontier, Pair, Strip, Work};
 use crate::engine::download::steps::{Pass, advance, fields, insides, run};
-use crate::engine::download::unchanged::{FOUND, UnchangedPart, store_targets};
+use crate::engine::download::targets::FOUND;
+use crate::engine::download::unchanged::UnchangedPart;
 use crate::engine::plan::{Adapter, Choice, Columns, Follow, Map, Mark, Number, NumberEnum, Plan, Spare, Step};
 use crate::engine::schedule::{Walked, Worker};
-use crate::engine::walk::{BATCH, Batch, HostPtr, LastWord, Room, copy_bytes, copy_each};
+use crate::engine::walk::{BATCH, Batch, HostPtr, Room, copy_bytes, copy_each};
 use crate::types::shape::{Cell, Shape};
 use smallvec::SmallVec;
 use std::hint::select_unpredictable;
 use std::mem::MaybeUninit;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// Runs `walk` in one phase.
@@ -131,20 +131,8 @@ impl<'a> Pass<'a> for Builder<'a> {
 
     #[inline(never)]
     fn mark(&mut self, mark: &Mark, targets: Strip) {
-        let (map, mut last) = (&self.job.checked.links[mark.target], LastWord::default());
-        if !self.phase.follows || map.is_empty() {
-            return;
-        }
-        if let (1, Some((Pair { address, host, .. }, [size, stride]))) = (mark.count, targets.as_array()) {
-            let store = |index: usize, value: &AtomicUsize| value.store(host.add(index * size).expose(), Relaxed);
-            return map.for_each_in(address.addr(), stride, targets.len(), store);
-        }
-        for Pair { address, host, .. } in targets {
-            if mark.count > 1 {
-                store_targets(map, address, mark.stride, mark.count, Some(host));
-            } else if let Some(value) = map.get_next(&mut last, address.addr()) {
-                value.store(host.expose(), Relaxed);
-            }
+        if self.phase.follows {
+            self.job.checked.links.store(mark, targets, |target| [target.address.addr(), target.host.expose()]);
         }
     }
 
@@ -331,11 +319,6 @@ impl Worker for Builder<'_> {
 
     fn begin(&mut self, work: Work) {
         self.frontier.begin(work);
-    }
-
-    fn absorb(&mut self, mut other: Self) {
-        self.other_tables.append(&mut other.other_tables);
-        self.other_tables.push(other.tables);
     }
 
     fn step(&mut self) -> Walked {

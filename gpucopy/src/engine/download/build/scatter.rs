@@ -1,23 +1,22 @@
 //! Copies plain arrays from the device to their destinations, many to one driver call.
 
+use crate::engine::download::gather::{MOST_SKIPPED, Stretch, extent};
 use crate::engine::download::memory::Memory;
 use crate::engine::schedule::sort_by_key;
 use crate::engine::walk::{HostPtr, copy_bytes};
 
-/// Copying a gap of this size costs about as much as another call.
-const GAP: usize = 64 << 10;
 /// A worker fetches its own arrays when it has this many bytes of them, while they are in its cache.
 const ENOUGH: usize = 2 << 20;
 /// An array of this size is left for the end, when every thread can take a part.
 pub(super) const LARGE: usize = 256 << 10;
 
 /// Bytes that are yet to be copied.
+pub(super) type PlainArray = Stretch<Destination>;
+
 #[derive(Clone, Copy)]
-pub(super) struct PlainArray {
-    pub address: usize,
-    pub to: HostPtr,
-    pub len: usize,
-    /// The destination is not initialised.
+pub(super) struct Destination {
+    pub start: HostPtr,
+    /// It is not initialised.
     pub is_new: bool,
 }
 
@@ -51,10 +50,10 @@ impl Scatter {
     ///
     /// Each destination must be writable, and each source in the memory.
     pub unsafe fn flush(&mut self, memory: &Memory) {
-        self.recent.sort_unstable_by_key(|copy| copy.address);
-        for window in windows(memory, &self.recent) {
+        self.recent.sort_unstable_by_key(|copy| copy.from);
+        for window in memory.windows(&self.recent) {
             let useful: usize = window.iter().map(|copy| copy.len).sum();
-            if useful >= GAP.max(span(window) / 4) {
+            if useful >= MOST_SKIPPED.max(extent(window).len() / 4) {
                 // SAFETY: each destination is writable, and each source in the memory.
                 unsafe { fetch(memory, window) };
             } else {
@@ -65,80 +64,62 @@ impl Scatter {
         self.recent_bytes = 0;
     }
 
-    pub fn absorb(&mut self, mut other: Scatter) {
+    pub fn absorb(&mut self, other: &mut Scatter) {
         self.stray.append(&mut other.stray);
         self.stray.append(&mut other.recent);
         self.large.append(&mut other.large);
     }
 
-    /// Makes every copy that is left.
+    /// Makes every copy that is left. It must not be used again.
     ///
     /// # Safety
     ///
     /// As for [`flush`](Self::flush).
-    pub unsafe fn finish(mut self, memory: &Memory) {
+    pub unsafe fn finish(&mut self, memory: &Memory) {
         if self.recent.is_empty() && self.stray.is_empty() && self.large.is_empty() {
             return;
         }
         self.stray.append(&mut self.recent);
         let is_long = self.stray.iter().chain(&self.large).map(|copy| copy.len).sum::<usize>() >= ENOUGH;
-        sort_by_key(memory.pool, &mut self.stray, |copy| copy.address as u64);
+        sort_by_key(memory.pool, &mut self.stray, |copy| copy.from as u64);
         let mut pieces = Vec::new();
         for copy in &self.large {
-            let is_copied = memory.region(copy.address).is_some_and(|region| !region.copy.is_null());
+            let is_copied = memory.region(copy.from).is_some_and(|region| !region.copy.is_null());
             let direct = if is_copied {
                 Ok(false)
             } else {
                 // SAFETY: the destination is writable, and no other array has it.
-                unsafe { memory.source.copy_direct(copy.address, copy.to.raw(), copy.len) }
+                unsafe { memory.source.copy_direct(copy.from, copy.to.start.raw(), copy.len) }
             };
             if !direct.map_err(|error| memory.fail(error)).unwrap_or(false) {
                 let step = (copy.len / 64).clamp(LARGE, ENOUGH);
                 pieces.extend((0..copy.len).step_by(step).map(|start| PlainArray {
-                    address: copy.address + start,
-                    to: copy.to.add(start),
+                    from: copy.from + start,
+                    to: Destination { start: copy.to.start.add(start), ..copy.to },
                     len: step.min(copy.len - start),
-                    ..*copy
                 }));
             }
         }
-        let windows: Vec<_> = windows(memory, &self.stray).chain(pieces.chunks(1)).collect();
+        let windows: Vec<_> = memory.windows(&self.stray).chain(pieces.chunks(1)).collect();
         // SAFETY: each destination is writable, and each window is fetched by one thread.
         let fetch = |index: usize| unsafe { fetch(memory, windows[index]) };
         if is_long { memory.pool.each(windows.len(), fetch) } else { (0..windows.len()).for_each(fetch) }
     }
 }
 
-fn span(window: &[PlainArray]) -> usize {
-    window.last().map_or(0, |last| last.address + last.len - window[0].address)
-}
-
-/// Groups sorted, disjoint copies into runs that one call can fetch, each within one region.
-fn windows<'a>(memory: &'a Memory, mut copies: &'a [PlainArray]) -> impl Iterator<Item = &'a [PlainArray]> {
-    std::iter::from_fn(move || {
-        let start = copies.first()?.address;
-        let limit = memory.region(start).map_or(start, |region| region.end.min(start + Memory::WINDOW));
-        let joins = |pair: &[PlainArray]| {
-            pair[1].address + pair[1].len <= limit && pair[1].address <= pair[0].address + pair[0].len + GAP
-        };
-        copies.split_off(..1 + copies.windows(2).take_while(|pair| joins(pair)).count())
-    })
-}
-
 /// After a driver error, new destinations get zeros, so that they are valid all the same.
+///
+/// # Safety
+///
+/// Each destination must be writable for its array's length.
 unsafe fn fetch(memory: &Memory, window: &[PlainArray]) {
-    let start = window[0].address;
-    let mut spread = |bytes: &[*const u8]| {
-        // SAFETY: that is a copy of the window's span, and the caller vouches for the destinations.
-        window
-            .iter()
-            .for_each(|copy| unsafe { copy_bytes(bytes[0].add(copy.address - start), copy.to.raw(), copy.len) })
-    };
-    let fetched =
-        memory.failure().and_then(|()| memory.lend(std::slice::from_ref(&(start..start + span(window))), &mut spread));
-    if let Err(error) = fetched {
+    // SAFETY: the destination has room for its array's bytes.
+    let copy = |to: &Destination, bytes: &[u8]| unsafe { copy_bytes(bytes.as_ptr(), to.start.raw(), bytes.len()) };
+    if let Err(error) = memory.failure().and_then(|()| memory.read_window(window, copy)) {
         memory.fail(error);
-        // SAFETY: the caller vouches for the destinations.
-        window.iter().filter(|copy| copy.is_new).for_each(|copy| unsafe { copy.to.raw().write_bytes(0, copy.len) });
+        for PlainArray { to, len, .. } in window.iter().filter(|array| array.to.is_new) {
+            // SAFETY: the destination has room for that many.
+            unsafe { to.start.raw().write_bytes(0, *len) };
+        }
     }
 }

@@ -9,7 +9,7 @@ use crate::engine::download::frontier::{Pair, Strip};
 use crate::engine::download::lengths::device_arrays;
 use crate::engine::download::pairing::old_elements;
 use crate::engine::download::reader::DeviceBytes;
-use crate::engine::download::unchanged::{store_end, store_plain_targets};
+use crate::engine::download::targets::{store_end, store_plain_targets};
 use crate::engine::plan::{Follow, Plan};
 use crate::engine::walk::{Batch, HostPtr, UNUSUAL, allocate, copy_row, free, prefetch, prefetch_ahead};
 use crate::types::shape::{Elements, RawVec, Sequence, Shape};
@@ -34,7 +34,7 @@ pub(super) unsafe fn sequences(
         && !plan.has_marks
         && window.at_hand().holds_all(arrays, plan, (LARGE - 1) / plan.stride)
     {
-        for (&(address, len), &(out, _)) in arrays.iter().zip(&*hosts.fill(pointers.map(|pointer| (pointer.host, 0)))) {
+        for (&(address, len), &out) in arrays.iter().zip(&*Batch::new().fill(pointers.map(|pointer| pointer.host))) {
             builder.frontier.effort += len * plan.stride / 64;
             // SAFETY: the elements were checked and are at hand, and there is room for the container.
             unsafe { make_filled(sequence, plan, window.bytes_at(address), (allocate(shape, len), len), out) };

@@ -4,10 +4,11 @@ use super::counts::{UncountedHandle, UnresolvedWeak};
 use super::map::UnfilledMaps;
 use super::members::PlainMembers;
 use super::prebuilt::PrebuiltValues;
-use super::scatter::{self, PlainArray, Scatter};
+use super::scatter::{self, Destination, PlainArray, Scatter};
 use crate::engine::download::check::Checked;
 use crate::engine::download::frontier::{Array, Context, Frontier};
-use crate::engine::download::unchanged::{UnchangedPart, store_end, store_plain_targets};
+use crate::engine::download::targets::{store_end, store_plain_targets};
+use crate::engine::download::unchanged::UnchangedPart;
 use crate::engine::plan::Plan;
 use crate::engine::walk::{DevicePtr, Garbage, HostPtr, ObjectTables, ObjectView, copy_bytes};
 use crate::types::shape::Shape;
@@ -66,11 +67,10 @@ pub(super) struct Builder<'a> {
     pub objects: ObjectView<'a>,
     pub arrays: ObjectView<'a>,
     pub tables: SideTables,
-    /// Those of workers that have ended.
-    pub other_tables: Vec<SideTables>,
 }
 
 impl<'a> Builder<'a> {
+    #[inline]
     pub fn new(job: &'a Job<'a>) -> Self {
         let request = job.checked.request;
         Builder {
@@ -80,7 +80,6 @@ impl<'a> Builder<'a> {
             objects: ObjectView::new(&job.checked.objects),
             arrays: ObjectView::new(&job.arrays),
             tables: SideTables::default(),
-            other_tables: Vec::new(),
         }
     }
 
@@ -155,10 +154,9 @@ impl<'a> Builder<'a> {
             // SAFETY: plain elements have the same bytes on both sides, and there is room for them.
             Some(copy) => unsafe { copy_bytes(copy.raw(), host.raw(), bytes) },
             None => self.tables.scatter.push(PlainArray {
-                address: address.addr(),
-                to: host,
+                from: address.addr(),
+                to: Destination { start: host, is_new: old < len },
                 len: bytes,
-                is_new: old < len,
             }),
         }
     }

@@ -56,11 +56,14 @@ impl Run {
     }
 }
 
+/// Fills a batch from a stack of nodes, and checks their children. The nodes of a list that has nothing else to check need
+/// no place in the batch, so if `IS_BARE_LIST` most are passed over.
+///
 /// # Safety
 ///
-/// The stack must have device nodes of this plan, and must not be empty.
+/// The stack must have device nodes of this plan, and must not be empty. `IS_BARE_LIST` needs a bare node with one child.
 #[inline(never)]
-pub(super) unsafe fn gather_nodes(
+pub(super) unsafe fn gather_nodes<const IS_BARE_LIST: bool>(
     checker: &mut Checker,
     plan: &'static Plan,
     stack: &mut Vec<Pair>,
@@ -75,14 +78,21 @@ pub(super) unsafe fn gather_nodes(
         #[inline(always)]
         |node, [_, offset]| {
             // SAFETY: a node has a pointer at each child's offset.
-            let (address, bytes): (DevicePtr, _) = (unsafe { node.bytes.add(offset).read() }, run.bytes);
+            let child_of = |node: Pair| unsafe { node.bytes.add(offset).read::<DevicePtr>() };
+            let address = child_of(node);
             if address.is_null() {
                 return None;
             }
             if address == run.next && address < run.end {
-                (run.next, run.bytes) = (address.add(stride), bytes.add(stride));
-                prefetch_ahead(bytes.raw());
-                return Some(Pair { bytes, address, ..node });
+                let (mut child, end) =
+                    (Pair { bytes: run.bytes, address, ..node }, run.end.min(address.add(LONG / BATCH * stride)));
+                prefetch_ahead(child.bytes.raw());
+                while IS_BARE_LIST && child.address.add(stride) < end && child_of(child) == child.address.add(stride) {
+                    child = child.part(0, stride);
+                    prefetch_ahead(child.bytes.raw());
+                }
+                (run.next, run.bytes) = (child.address.add(stride), child.bytes.add(stride));
+                return Some(child);
             }
             let (bytes, after) =
                 walked.is_ok().then(|| run.jump(checker, plan, address))?.map_err(|stop| walked = Err(stop)).ok()?;
@@ -91,9 +101,12 @@ pub(super) unsafe fn gather_nodes(
         },
     );
     walked?;
+    checker.frontier.effort += if IS_BARE_LIST { (run.next.addr() - run.start.addr()) / 64 } else { 0 };
     if let ([[_, offset]], [first, ..], [node]) = (&plan.children[..], batch.as_slice(), &mut stack[..]) {
-        let is_in_order = node.address == first.address.add(BATCH * stride) && node.address.add(stride) == run.next;
-        checker.nodes_in_order = if is_in_order { checker.nodes_in_order + BATCH } else { 0 };
+        // A run starts after the first node's child, so this one has had no jump since.
+        let is_in_order = run.start == first.address.add(2 * stride) && node.address.add(stride) == run.next;
+        let nodes = (run.next.addr() - run.start.addr()) / stride + 1;
+        checker.nodes_in_order = if is_in_order { checker.nodes_in_order + nodes } else { 0 };
         if checker.nodes_in_order >= LONG {
             let len = run.end.addr().saturating_sub(run.next.addr()).div_ceil(stride);
             // SAFETY: the run has the bytes of that many nodes after this one.

@@ -77,6 +77,7 @@ pub(super) struct Claims {
 }
 
 impl Claims {
+    #[inline(always)]
     pub fn new(plans: usize, is_exact: bool) -> Self {
         let open = SmallVec::from_elem(OpenClaim::default(), plans);
         Claims { is_exact, open, closed: RangeSet::default(), bytes: 0, listed: Vec::new(), next_search: 1 << 16 }
@@ -112,9 +113,8 @@ impl Claims {
         self.bytes += bytes;
     }
 
-    pub fn finish(mut self) -> RangeSet {
-        self.open.iter().for_each(|open| open.close(&mut self.closed));
-        self.closed
+    pub fn close_all(&mut self) {
+        self.open.iter_mut().for_each(|open| std::mem::take(open).close(&mut self.closed));
     }
 
     /// Whether it is known to have an overlap. Looking now and then ends a cycle long before the memory does.

@@ -40,9 +40,9 @@ pub(super) fn closing_edge(lists: Vec<Vec<Edge>>, pool: &WorkerPool) -> Option<E
     let graph = Graph::new(&edges, pool);
     // Threads clear what is shallow, which is usually all. They stop at the first object that is not, since each that leads
     // to it would repeat the same search.
-    let (len, clear) = (graph.states.len(), |object| graph.clear(object, MOST_DEPTH).then_some(()).ok_or(()));
-    let _ = pool.try_each((0..len).step_by(SHARE), |first| (first..len.min(first + SHARE)).try_for_each(clear));
-    graph.search().map(|edge| edges[edge])
+    let (len, clear) = (graph.states.len(), |object| graph.clear(object, MOST_DEPTH));
+    let is_shallow = pool.all((0..len).step_by(SHARE), |first| (first..len.min(first + SHARE)).all(clear));
+    if is_shallow { None } else { graph.search().map(|edge| edges[edge]) }
 }
 
 impl Graph {

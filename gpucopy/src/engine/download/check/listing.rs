@@ -4,7 +4,7 @@ use super::pointer_table::{Held, PointerTable};
 use crate::engine::download::memory::Memory;
 use crate::engine::plan::{Plan, Program};
 use crate::engine::schedule::WorkerPool;
-use crate::engine::walk::{AddressMap, ObjectTables, ObjectView, RangeSet, union_of};
+use crate::engine::walk::{LinkMaps, ObjectTables, ObjectView, RangeSet, union_of};
 use foldhash::{HashMap, HashSet};
 use std::ops::Range;
 
@@ -119,7 +119,7 @@ impl Listing {
         all: &mut [Listing],
         table: &PointerTable,
         objects: &ObjectTables,
-        links: &[AddressMap],
+        links: &LinkMaps,
         pool: &WorkerPool,
     ) {
         let empty_arrays: HashSet<_> = all.iter().flat_map(|listing| listing.empty_arrays.iter().copied()).collect();

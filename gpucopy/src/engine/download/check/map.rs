@@ -27,7 +27,7 @@ pub(super) unsafe fn map(checker: &mut Checker, map: &'static Map, value: Pair, 
         }
     };
     entries.iter_mut().for_each(|array| array.object = context.holder(value));
-    if let Mode::Paths(Suspect::Key(suspect)) = checker.job.mode
+    if let Mode::Paths(&Suspect::Key(suspect)) = checker.job.mode
         && let Some(entry) = entries.iter().flat_map(|array| array.elements()).find(|entry| entry.address == suspect)
     {
         checker.frontier.position.at = At { place: entry.place, index: entry.first, label: ".0" };

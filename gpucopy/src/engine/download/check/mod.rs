@@ -30,7 +30,7 @@ use super::memory::Memory;
 use super::origin::{Failure, Origin};
 use super::steps::start;
 use crate::engine::schedule::{Walked, share};
-use crate::engine::walk::{AddressMap, DevicePtr, Fault, HostPtr, ObjectTables, are_disjoint};
+use crate::engine::walk::{DevicePtr, Fault, HostPtr, LinkMaps, ObjectTables, are_disjoint};
 use crate::error::Problem;
 use foldhash::HashMap;
 use smallvec::SmallVec;
@@ -55,7 +55,7 @@ pub(super) struct Checked<'a> {
     pub defaults: SmallVec<[usize; 4]>,
     pub objects: ObjectTables,
     /// For each type of target, the addresses that links hold.
-    pub links: Vec<AddressMap>,
+    pub links: LinkMaps,
     pub adapted: Vec<FormRun>,
     /// For a trial, each pointer that it borrows from the old value, by its device address.
     pub lent: HashMap<DevicePtr, LentBytes>,
@@ -65,9 +65,6 @@ pub(super) struct Checked<'a> {
     /// How many pointers with recorded lengths are null.
     pub nulls: usize,
 }
-
-/// One worker's tables are inline, so a small download allocates nothing.
-type AllTables = SmallVec<[SideTables; 1]>;
 
 impl<'a> Request<'a> {
     pub fn new(memory: &'a Memory<'a>, origin: Origin, goal: Goal) -> Self {
@@ -82,61 +79,78 @@ impl<'a> Request<'a> {
     }
 
     pub fn check(self) -> Result<Checked<'a>, Failure> {
-        let (memory, program) = (self.memory, self.origin.program);
-        let (mut tables, objects, pointer_table) = match self.walk(Mode::Quick)? {
-            Some(found) => found,
-            None => self.walk(Mode::Exact)?.ok_or_else(|| self.explain(Suspect::Nothing))?,
+        for mode in [Mode::Quick, Mode::Exact] {
+            match self.attempt(mode) {
+                Ok(checked) => return Ok(checked),
+                Err(Suspect::Overlap) => {}
+                Err(suspect) => return Err(self.explain(suspect)),
+            }
+        }
+        Err(self.explain(Suspect::Overlap))
+    }
+
+    /// Walks on every thread, and then looks for the faults that show only at the end.
+    #[inline(always)]
+    fn attempt(self, mode: Mode) -> Result<Checked<'a>, Suspect> {
+        let job = self.job(mode);
+        let mut checked = {
+            let mut checker = Checker::new(&job);
+            let mut others = self.walk(&mut checker)?;
+            self.conclude(&mut std::iter::once(&mut checker.tables).chain(&mut others).collect::<SmallVec<[_; 1]>>())?
         };
-        let hashed: Vec<_> = tables.iter().flat_map(|tables| &tables.hashed).collect();
-        let misplaced = || hashed::misplaced_key(memory, program, &hashed);
-        if let Some(entry) = verdict::key_out_of_order(memory, program, &tables).or_else(misplaced) {
-            return Err(self.explain(Suspect::Key(entry)));
-        }
-        let nulls = tables.iter().map(|tables| tables.nulls).sum();
-        if nulls > memory.lengths.nulls {
-            return Err(self.explain(Suspect::Null));
-        }
+        (checked.objects, checked.pointer_table) = (job.objects, job.pointer_table);
         if self.goal.is_saved() {
-            memory.pool.for_each(tables.iter_mut(), SideTables::join_target_runs);
-        }
-        // SAFETY: by the invariant the old value is borrowed, and the check has not changed it.
-        let (links, are_found) = unsafe { verdict::find_targets(memory, program, &mut tables) };
-        if !are_found || tables.iter().any(|tables| tables.has_bad_link) {
-            return Err(self.explain(Suspect::Links(&links)));
-        }
-        let edges = tables.iter_mut().map(|tables| std::mem::take(&mut tables.edges)).filter(|edges| !edges.is_empty());
-        if let Some((from, to)) = cycles::closing_edge(edges.collect(), memory.pool) {
-            return Err(self.explain(Suspect::Handle(from, to)));
-        }
-        let defaults =
-            (0..program.defaults.len()).map(|index| tables.iter().map(|tables| tables.defaults[index]).sum());
-        let (adapted, lent, listings) = Default::default();
-        let mut checked = Checked {
-            request: self,
-            defaults: defaults.collect(),
-            objects,
-            links,
-            adapted,
-            lent,
-            listings,
-            pointer_table,
-            nulls,
-        };
-        for tables in &mut tables {
-            checked.adapted.append(&mut tables.adapted);
-            checked.lent.extend(tables.lent.drain(..));
-            checked.listings.extend(self.goal.lists_pointers().then(|| std::mem::take(&mut tables.listing)));
-        }
-        if self.goal.is_saved() {
-            Listing::complete(
-                &mut checked.listings,
-                &checked.pointer_table,
-                &checked.objects,
-                &checked.links,
-                memory.pool,
-            );
+            let Checked { listings, pointer_table, objects, links, .. } = &mut checked;
+            Listing::complete(listings, pointer_table, objects, links, self.memory.pool);
         }
         Ok(checked)
+    }
+
+    /// Returns the side tables of the other workers.
+    fn walk(self, checker: &mut Checker) -> Result<Vec<SideTables>, Suspect> {
+        let mut others = Vec::new();
+        let walked = self.run(checker, &mut others);
+        std::iter::once(&mut *checker).chain(&mut others).for_each(|worker| worker.claims.close_all());
+        let workers = std::iter::once(&*checker).chain(&others);
+        if self.memory.failure().is_err() || workers.clone().any(|worker| worker.tables.fault.is_some()) {
+            return Err(Suspect::Nothing);
+        }
+        let claims: SmallVec<[_; 1]> = workers.map(|worker| (&worker.claims.closed, false)).collect();
+        if walked.is_err() || !are_disjoint(&claims, self.memory.pool) {
+            return Err(Suspect::Overlap);
+        }
+        drop(claims);
+        Ok(others.into_iter().map(|other| other.tables).collect())
+    }
+
+    /// The result lacks what the job has.
+    #[inline(always)]
+    fn conclude(self, tables: &mut [&mut SideTables]) -> Result<Checked<'a>, Suspect> {
+        let (memory, program) = (self.memory, self.origin.program);
+        verdict::check_keys(memory, program, tables)?;
+        let nulls = tables.iter().map(|tables| tables.nulls).sum();
+        if nulls > memory.lengths.nulls {
+            return Err(Suspect::Null);
+        }
+        if self.goal.is_saved() {
+            memory.pool.for_each(tables.iter_mut(), |tables| tables.join_target_runs());
+        }
+        // SAFETY: by the invariant the old value is borrowed, and the check has not changed it.
+        let links = unsafe { verdict::find_targets(memory, program, tables)? };
+        let edges = tables.iter_mut().map(|tables| std::mem::take(&mut tables.edges)).filter(|edges| !edges.is_empty());
+        if let Some((from, to)) = cycles::closing_edge(edges.collect(), memory.pool) {
+            return Err(Suspect::Handle(from, to));
+        }
+        let count = |default: usize| tables.iter().map(|tables| tables.defaults[default]).sum();
+        let defaults = (0..program.defaults.len()).map(count).collect();
+        let (mut adapted, mut lent, mut listings) = (Vec::new(), HashMap::default(), Vec::new());
+        for tables in tables {
+            adapted.append(&mut tables.adapted);
+            lent.extend(tables.lent.drain(..));
+            listings.extend(self.goal.lists_pointers().then(|| std::mem::take(&mut tables.listing)));
+        }
+        let (objects, pointer_table) = Default::default();
+        Ok(Checked { request: self, defaults, objects, links, adapted, lent, listings, pointer_table, nulls })
     }
 
     /// The path of a field of this adapter.
@@ -152,33 +166,25 @@ impl<'a> Request<'a> {
         'a: 'j,
     {
         let Request { memory, origin: Origin { program, address, len }, goal, has_aliases, .. } = self;
-        let moving = address
-            ..address
-                + if goal == Goal::New && len.is_none() {
-                    program.root().stride + program.root().gap(false)
-                } else {
-                    0
-                };
+        let root = program.root();
+        let moving_bytes = if goal == Goal::New && len.is_none() { root.stride + root.gap(false) } else { 0 };
         // A saved value's zones can be far larger than its file.
         let zone_of = |kind: &_| memory.zone_of(kind).filter(|_| goal != Goal::Saved(Move::Restore));
-        let (unclaimed, objects) =
-            (AtomicUsize::new(memory.size).into(), ObjectTables::for_zones(program, memory.pool, zone_of));
-        let pointer_table = if goal.is_saved() { PointerTable::new(memory.regions) } else { PointerTable::default() };
         Job {
             memory,
             program,
             goal,
             mode,
             has_aliases,
-            moving,
-            unclaimed,
+            moving: address..address + moving_bytes,
+            unclaimed: AtomicUsize::new(memory.size).into(),
             sequence: <_>::default(),
-            objects,
-            pointer_table,
+            objects: ObjectTables::new(program, memory.pool, zone_of),
+            pointer_table: if goal.is_saved() { PointerTable::new(memory.regions) } else { PointerTable::default() },
         }
     }
 
-    fn run(self, checker: &mut Checker) -> Walked {
+    fn run<'j>(self, checker: &mut Checker<'j>, others: &mut Vec<Checker<'j>>) -> Walked {
         let (plan, address, len) =
             (self.origin.program.root(), DevicePtr::new(self.origin.address), self.origin.count());
         checker.frontier.reader.start_at(plan, address);
@@ -196,32 +202,16 @@ impl<'a> Request<'a> {
             // SAFETY: the reader has found the root's bytes, and by the invariant the old elements are valid.
             unsafe { start(checker, Array { host: self.old, context, ..root })? };
         }
-        share(checker, (!checker.frontier.position.records_paths()).then_some(self.memory.pool))
-    }
-
-    /// Walks on every thread. Returns `None` if this mode suspects a fault.
-    fn walk(self, mode: Mode) -> Result<Option<(AllTables, ObjectTables, PointerTable)>, Failure> {
-        let job = self.job(mode);
-        let mut checker = Checker::new(&job);
-        let walked = self.run(&mut checker);
-        let tables: AllTables = checker.finish().collect();
-        self.memory.failure()?;
-        if tables.iter().any(|tables| tables.fault.is_some()) {
-            drop((tables, job.objects, job.pointer_table));
-            return Err(self.explain(Suspect::Nothing));
-        }
-        let is_sound =
-            walked.is_ok() && are_disjoint(tables.iter().map(|tables| (&tables.claims, false)), self.memory.pool);
-        Ok(is_sound.then_some((tables, job.objects, job.pointer_table)))
+        share(checker, (!checker.frontier.position.records_paths()).then_some(self.memory.pool), others)
     }
 
     /// Walks again with paths, to say what is wrong.
     #[cold]
     fn explain(self, suspect: Suspect) -> Failure {
-        let job = self.job(Mode::Paths(suspect));
+        let job = self.job(Mode::Paths(&suspect));
         let mut checker = Checker::new(&job);
         // Why it stopped is in the checker, or in the memory.
-        let _ = self.run(&mut checker);
+        let _ = self.memory.failure().map(|()| self.run(&mut checker, &mut Vec::new()));
         if let Err(error) = self.memory.failure() {
             return error.into();
         }

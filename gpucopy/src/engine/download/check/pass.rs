@@ -66,12 +66,15 @@ impl<'a> Pass<'a> for Checker<'a> {
         stack: &mut Vec<Pair>,
         batch: &mut Batch<Pair>,
     ) -> Walked<bool> {
-        if self.may_hurry() && !is_old {
-            // SAFETY: the stack has such nodes.
-            unsafe { gather_nodes(self, plan, stack, batch) }.map(|()| true)
-        } else {
-            Ok(false)
-        }
+        // SAFETY: the stack has such nodes.
+        let gathered = unsafe {
+            match plan.children.len() {
+                _ if !self.may_hurry() || is_old => return Ok(false),
+                1 if plan.is_bare_node => gather_nodes::<true>(self, plan, stack, batch),
+                _ => gather_nodes::<false>(self, plan, stack, batch),
+            }
+        };
+        gathered.map(|()| true)
     }
 
     #[inline(never)]
@@ -137,7 +140,7 @@ impl<'a> Pass<'a> for Checker<'a> {
     }
 
     unsafe fn convert(&mut self, adapter: usize, form: &'static Plan, fields: Strip) -> Walked {
-        if let Mode::Paths(Suspect::Adapted(its, address)) = self.job.mode
+        if let Mode::Paths(&Suspect::Adapted(its, address)) = self.job.mode
             && its == adapter
             && fields.iter().any(|field| field.address == address)
         {
@@ -147,15 +150,15 @@ impl<'a> Pass<'a> for Checker<'a> {
         let (nests, runs) = (form.reach.adapters, &mut self.tables.adapted);
         let sequence = if nests { self.job.sequence.fetch_add(1, Relaxed) } else { 0 };
         let mut open = runs.pop_if(|run| run.adapter == adapter && !nests);
-        let continues = |(run, (first, [_, step])): (&mut FormRun, (Pair, [usize; 2]))| {
-            run.extend((first.address, first.bytes), step, fields.len())
+        let mut add = |Pair { address, bytes, .. }, spacing, len| {
+            let run = FormRun { adapter, sequence, start: address, bytes, spacing, len };
+            if !open.as_mut().is_some_and(|open| open.join(&run)) {
+                runs.extend(open.replace(run));
+            }
         };
-        if !open.as_mut().zip(fields.as_array()).is_some_and(continues) {
-            fields.for_each(|Pair { address, bytes, .. }| {
-                if !open.as_mut().is_some_and(|run| run.push(address, bytes)) {
-                    runs.extend(open.replace(FormRun::of_one(adapter, sequence, address, bytes)));
-                }
-            });
+        match fields.as_array() {
+            Some((first, [_, spacing])) => add(first, spacing, fields.len()),
+            None => fields.for_each(|field| add(field, 1, 1)),
         }
         runs.extend(open);
         // SAFETY: on the device each field is its form.
@@ -266,10 +269,6 @@ impl Worker for Checker<'_> {
 
     fn begin(&mut self, work: Work) {
         self.frontier.begin(work);
-    }
-
-    fn absorb(&mut self, other: Self) {
-        self.other_tables.extend(other.finish());
     }
 
     fn step(&mut self) -> Walked {

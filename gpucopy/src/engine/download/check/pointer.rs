@@ -220,7 +220,7 @@ pub(super) fn note_edge(checker: &mut Checker, edge @ (holder, _): Edge, is_know
         // A cycle leads back to an object that has been met.
         Mode::Quick if is_known => return Err(Stop),
         Mode::Exact => checker.tables.edges.push(edge),
-        Mode::Paths(Suspect::Handle(from, to)) if (from, to) == edge => {
+        Mode::Paths(&Suspect::Handle(from, to)) if (from, to) == edge => {
             let message = "closes a cycle of `Rc` or `Arc` that passes through no cell or lock; \
                            put one edge in a `RefCell` or a `Mutex`, or make it `Weak`";
             return checker.fail(Problem::Cycle, message);

@@ -13,7 +13,7 @@ use crate::engine::download::reader::DeviceBytes;
 use crate::engine::download::unchanged::UnchangedPart;
 use crate::engine::plan::{Map, Plan, Program};
 use crate::engine::schedule::{Stop, Walked};
-use crate::engine::walk::{AddressList, AddressMap, DevicePtr, Fault, ObjectTables, ObjectView, RangeSet};
+use crate::engine::walk::{AddressList, DevicePtr, Fault, LinkMaps, ObjectTables, ObjectView};
 use crate::error::Problem;
 use crossbeam_utils::CachePadded;
 use smallvec::SmallVec;
@@ -66,15 +66,16 @@ pub(super) enum Mode<'a> {
     /// It tells those values from real faults, and still runs on every thread.
     Exact,
     /// It takes one element at a time on one thread, to find the path of a fault.
-    Paths(Suspect<'a>),
+    Paths(&'a Suspect),
 }
 
 /// A fault that only the end of a walk shows, for a walk with paths to look for.
-#[derive(Clone, Copy)]
-pub(super) enum Suspect<'a> {
+pub(super) enum Suspect {
     Nothing,
+    /// Two claims overlap, or the walk has stopped with no fault. A quick walk can be wrong about this.
+    Overlap,
     /// A link to whatever has no value in these maps, or into the bytes that move.
-    Links(&'a [AddressMap]),
+    Links(LinkMaps),
     /// A handle in the first object that leads to the second.
     Handle(DevicePtr, DevicePtr),
     /// The map entry with a key that is out of order, in the wrong slot, or there twice.
@@ -125,7 +126,6 @@ pub(in crate::engine::download) type LentBytes = SmallVec<[MaybeUninit<u8>; 16]>
 /// What one worker has gathered, for the end of the check and for the build.
 #[derive(Default)]
 pub(super) struct SideTables {
-    pub claims: RangeSet,
     /// How many of each of the program's defaults the build will need.
     pub defaults: SmallVec<[usize; 4]>,
     /// For each type of target: what links hold, and where there is one of that type.
@@ -151,13 +151,12 @@ pub(super) struct Checker<'a> {
     pub claims: Claims,
     pub objects: ObjectView<'a>,
     pub tables: SideTables,
-    /// Those of workers that have ended.
-    pub other_tables: Vec<SideTables>,
     /// How many nodes of a list in a row have each pointed at their neighbour.
     pub nodes_in_order: usize,
 }
 
 impl<'a> Checker<'a> {
+    #[inline(always)]
     pub fn new(job: &'a Job<'a>) -> Self {
         let Job { memory, program, mode, .. } = *job;
         let links =
@@ -172,14 +171,8 @@ impl<'a> Checker<'a> {
                 links,
                 ..SideTables::default()
             },
-            other_tables: Vec::new(),
             nodes_in_order: 0,
         }
-    }
-
-    /// Its side tables, and those of the workers that it has absorbed.
-    pub fn finish(self) -> impl Iterator<Item = SideTables> + use<> {
-        std::iter::once(SideTables { claims: self.claims.finish(), ..self.tables }).chain(self.other_tables)
     }
 
     /// Stops at a fault of the current part.

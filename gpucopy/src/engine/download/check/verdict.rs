@@ -1,19 +1,35 @@
 //! The faults that show only when a walk has ended: in the order of keys, and in links.
 
-use super::state::{KeyRun, SideTables};
+use super::hashed::misplaced_key;
+use super::state::{KeyRun, SideTables, Suspect};
 use crate::engine::download::memory::Memory;
 use crate::engine::download::pairing::device_key;
 use crate::engine::download::reader::Reader;
-use crate::engine::download::unchanged::{FOUND, search, store_targets};
+use crate::engine::download::targets::{FOUND, store_targets};
+use crate::engine::download::unchanged::search;
 use crate::engine::plan::{Program, SortingBytes};
-use crate::engine::walk::{AddressMap, DevicePtr};
+use crate::engine::walk::{DevicePtr, LinkMaps};
 use std::mem::replace;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// The lowest entry whose key does not sort after that of the entry before it.
-pub(super) fn key_out_of_order(memory: &Memory, program: &'static Program, tables: &[SideTables]) -> Option<DevicePtr> {
+/// Refuses a key that a kernel's search would not find where it is.
+pub(super) fn check_keys(
+    memory: &Memory,
+    program: &'static Program,
+    tables: &[&mut SideTables],
+) -> Result<(), Suspect> {
+    if tables.iter().all(|tables| tables.keys.is_empty() && tables.hashed.is_empty()) {
+        return Ok(());
+    }
     let runs: Vec<_> = tables.iter().flat_map(|tables| &tables.keys).collect();
+    let hashed: Vec<_> = tables.iter().flat_map(|tables| &tables.hashed).collect();
+    let fault = key_out_of_order(memory, program, &runs).or_else(|| misplaced_key(memory, program, &hashed));
+    fault.map_or(Ok(()), |entry| Err(Suspect::Key(entry)))
+}
+
+/// The lowest entry whose key does not sort after that of the entry before it.
+fn key_out_of_order(memory: &Memory, program: &'static Program, runs: &[&KeyRun]) -> Option<DevicePtr> {
     let keys: usize = runs.iter().map(|run| run.len).sum();
     let lowest = AtomicUsize::new(usize::MAX);
     memory.pool.each_range(runs.len(), runs.len().div_ceil(keys / 4096 + 1).max(1), |range| {
@@ -41,8 +57,7 @@ pub(super) fn key_out_of_order(memory: &Memory, program: &'static Program, table
     Some(lowest.into_inner()).filter(|lowest| *lowest != usize::MAX).map(DevicePtr::new)
 }
 
-/// For each type of target, the addresses that links hold. Those at which there is such a target have the value
-/// [`FOUND`]. Also returns whether all do.
+/// The addresses that links hold, each with the value [`FOUND`].
 ///
 /// # Safety
 ///
@@ -50,40 +65,27 @@ pub(super) fn key_out_of_order(memory: &Memory, program: &'static Program, table
 pub(super) unsafe fn find_targets(
     memory: &Memory,
     program: &'static Program,
-    tables: &mut [SideTables],
-) -> (Vec<AddressMap>, bool) {
-    let lists = |target: usize| tables.iter().map(move |tables| &tables.links[target][0]);
-    let mut maps: Vec<_> =
-        (0..program.targets.len()).map(|target| AddressMap::new(lists(target), memory.pool)).collect();
-    // SAFETY: the old value is as it was.
-    if maps.iter().all(AddressMap::is_empty) || unsafe { mark_found(memory, program, tables, &maps) } {
-        return (maps, true);
-    }
-    maps.as_chunks_mut().0.iter_mut().for_each(|[elements, ends]| *ends = elements.missing(memory.pool));
-    // SAFETY: the old value is as it was.
-    unsafe { mark_found(memory, program, tables, &maps) };
-    maps.as_chunks().0.iter().for_each(|[elements, ends]| elements.complete(ends));
-    let are_found = !maps.iter().any(|map| map.any(memory.pool, |value| value == 0));
-    (maps, are_found)
-}
-
-/// Stores [`FOUND`] for each address at which there is a target, and returns whether there is one at all of them.
-///
-/// # Safety
-///
-/// That of [`find_targets`].
-unsafe fn mark_found(memory: &Memory, program: &'static Program, tables: &[SideTables], maps: &[AddressMap]) -> bool {
-    memory.pool.each(tables.len(), |worker| {
-        let SideTables { links, target_runs, .. } = &tables[worker];
-        for (map, [_, targets]) in maps.iter().zip(links).filter(|(map, _)| !map.is_empty()) {
-            map.for_each_of(targets, |value| value.store(FOUND, Relaxed));
+    tables: &[&mut SideTables],
+) -> Result<LinkMaps, Suspect> {
+    let pool = memory.pool;
+    let mut links = LinkMaps::new(program, |target| tables.iter().map(move |tables| &tables.links[target][0]), pool);
+    let stray = links.resolve(pool, |links, _| {
+        pool.for_each(tables.iter(), |tables| {
+            for (map, [_, targets]) in links.iter().zip(&tables.links).filter(|(map, _)| !map.is_empty()) {
+                map.for_each_of(targets, |value| value.store(FOUND, Relaxed));
+            }
+            let runs = tables.target_runs.iter();
+            runs.for_each(|run| store_targets(&links[run.target], run.start, run.stride, run.count, None));
+        });
+        let unchanged = tables.iter().flat_map(|tables| &tables.unchanged);
+        if unchanged.clone().next().is_some() && links.target_with(pool, |value| value == 0).is_some() {
+            // SAFETY: the parts are of the old value, which is as it was.
+            unsafe { search(memory, program, links, unchanged, false) };
         }
-        target_runs.iter().for_each(|run| store_targets(&maps[run.target], run.start, run.stride, run.count, None));
     });
-    let are_found = || !maps.iter().any(|map| map.any(memory.pool, |value| value == 0));
-    are_found() || {
-        // SAFETY: the parts are of the old value, which is as it was.
-        unsafe { search(memory, program, maps, tables.iter().flat_map(|tables| &tables.unchanged), false) };
-        are_found()
+    if stray.is_some() || tables.iter().any(|tables| tables.has_bad_link) {
+        Err(Suspect::Links(links))
+    } else {
+        Ok(links)
     }
 }

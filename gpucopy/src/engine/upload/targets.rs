@@ -1,0 +1,50 @@
+//! Finds where the targets of a value's links lie in its image.
+
+use super::block::{Slot, Source};
+use super::image::{Image, Script};
+use super::placer::{mark_end, mark_plain};
+use super::replay::replay;
+use super::task::{Large, Task};
+use crate::engine::schedule::WorkerPool;
+use crate::engine::walk::{HostPtr, LinkMaps};
+
+/// Gives the image its links. Returns the first type of target that has a link to nothing in the value.
+pub(super) fn resolve_links(image: &mut Image, pool: &WorkerPool) -> Option<usize> {
+    let Image { script, tables, .. } = image;
+    let mut links = LinkMaps::new(script.program, |target| tables.iter().map(move |one| &one.links[target]), pool);
+    tables.iter_mut().for_each(|tables| (tables.links, tables.ranges) = Default::default());
+    let stray = links.resolve(pool, |links, finds_ends| locate(script, links, finds_ends, pool));
+    script.links = links;
+    stray
+}
+
+/// Gives each link's target its offset, by a replay of the tasks that may have one.
+fn locate(script: &Script, links: &LinkMaps, finds_ends: bool, pool: &WorkerPool) {
+    let may_have = |&&Task { marked: [start, end], .. }: &&Task| {
+        finds_ends || links.iter().any(|links| links.may_have(&(start..end)))
+    };
+    let tasks: Vec<_> = script.measured.tasks.iter().filter(may_have).collect();
+    // In a pass that writes nothing, the room of an element is its offset.
+    let room = |offset| HostPtr::new(std::ptr::without_provenance(offset));
+    let room_of = |large: &Large| room(script.offsets[large.span.anchor]);
+    pool.each_range(tasks.len(), tasks.len().div_ceil(8 * pool.threads()).max(1), |range| {
+        let mut placer = script.replayer::<false>(0, links);
+        // SAFETY: the tasks are this image's, which still borrows the value, and this pass writes nothing.
+        tasks[range].iter().for_each(|task| unsafe { replay(&mut placer, task, room) });
+    });
+
+    let (larges, mut pass) = (&script.measured.larges, script.replayer::<false>(0, links).pass);
+    // SAFETY: the image still borrows the value, and keeps what each block points at.
+    larges.iter().filter(|_| finds_ends).for_each(|large| unsafe { mark_end(&mut pass, &large.block, room_of(large)) });
+    // Large plain arrays are cut into pieces of bytes, which have no marks.
+    let is_cut = |Large { block, span, .. }: &&Large| {
+        block.plan.plain && block.plan.has_marks && span.written > 0 && matches!(block.source, Source::Array)
+    };
+    let cut: Vec<_> = larges.iter().filter(is_cut).collect();
+    pool.each_range(cut.len(), 16, |range| {
+        let mut pass = script.replayer::<false>(0, links).pass;
+        for large @ Large { block, .. } in &cut[range] {
+            mark_plain(&mut pass, block.plan, Slot { host: block.host, out: room_of(large) }, block.len);
+        }
+    });
+}
