@@ -226,10 +226,8 @@ impl<'a> Frontier<'a> {
                 unsafe { (pointer.bytes.read(), if context.is_old { pointer.host.read() } else { pointer.host }) };
             let is_inside = bounds.holds(address, plan.stride, plan.align);
             are_usual &= (is_inside | address.is_null()) & (!context.is_old | (address.is_null() == host.is_null()));
-            (
-                Pair { bytes: window.bytes_at(address), address, host, object: context.holder(pointer) },
-                !address.is_null(),
-            )
+            let object = if plan.holds_objects { address } else { context.holder(pointer) };
+            (Pair { bytes: window.bytes_at(address), address, host, object }, !address.is_null())
         }));
         are_usual.then_some(&*found)
     }

@@ -93,15 +93,15 @@ pub(crate) struct DropFacts {
 
 impl DropFacts {
     pub fn of(shape: &'static Shape) -> DropFacts {
-        thread_local!(static KNOWN: RefCell<HashMap<ConstTypeId, DropFacts>> = RefCell::default());
-        let known = KNOWN.try_with(|known| *known.borrow_mut().entry(shape.id()).or_insert_with(|| Self::find(shape)));
-        known.unwrap_or_else(|_| Self::find(shape))
-    }
-
-    fn find(shape: &'static Shape) -> DropFacts {
-        let mut facts = DropFacts::default();
-        facts.visit(shape, &mut HashMap::default());
-        facts
+        // Dropping asks this of every part of every value, so the key is the shape's address, which is quick to hash.
+        thread_local!(static KNOWN: RefCell<HashMap<*const Shape, DropFacts>> = RefCell::default());
+        let known = KNOWN.try_with(|known| known.borrow().get(&std::ptr::from_ref(shape)).copied());
+        known.ok().flatten().unwrap_or_else(|| {
+            let mut facts = DropFacts::default();
+            facts.visit(shape, &mut HashMap::default());
+            _ = KNOWN.try_with(|known| known.borrow_mut().insert(shape, facts));
+            facts
+        })
     }
 
     fn visit(&mut self, shape: &'static Shape, finished: &mut HashMap<ConstTypeId, bool>) {

@@ -4,7 +4,7 @@ use super::containers::{Columns, Map};
 use super::follow::Follow;
 use super::length::read_integer;
 use super::numbers::NumberEnum;
-use crate::types::shape::{self, Conversion, DefaultFn, Form, Raw, Scalar, Shape, ValidateFn, VariantAccess};
+use crate::types::shape::{self, Conversion, DefaultFn, Form, PeekFn, Raw, Scalar, Shape, ValidateFn, VariantAccess};
 use std::sync::OnceLock;
 use typeid::ConstTypeId;
 
@@ -25,6 +25,8 @@ pub(crate) struct Program {
     pub has_raw: bool,
     /// An upload may read the counts of an `Rc` or an `Arc`, and take an object with one handle to be met only once.
     pub trusts_counts: bool,
+    /// The user's code can run during a walk of the host value, or while what it has found is in use.
+    pub(super) may_be_disturbed: bool,
     /// The path of a part that no check of device bytes can prove valid, and the reason.
     pub unchecked: Option<(String, &'static str)>,
     /// The name of a type in it that has `upload_only`.
@@ -45,6 +47,11 @@ impl Program {
     /// The plan of `u8`, as which plain arrays are cut into pieces.
     pub fn bytes(&self) -> &Plan {
         &self.plans[1]
+    }
+
+    /// How to look into a cell with no guard, and on any thread, if nothing could change it meanwhile.
+    pub fn peek_for(&self, cell: &shape::Cell) -> Option<PeekFn> {
+        cell.peek.filter(|_| !self.may_be_disturbed)
     }
 
     /// Whether an adapter's device form has adapted fields of its own.

@@ -6,10 +6,10 @@ use crate::types::shape::{Kind, Owner, Raw, Shape};
 use foldhash::HashMap;
 use typeid::ConstTypeId;
 
-/// The plan that an operation goes on with.
+/// The plan that an operation goes on with. No walk goes on through a `Weak`.
 fn next_plan(op: &Op) -> Option<usize> {
     match op {
-        Op::Follow(follow) => Some(follow.target),
+        Op::Follow(follow) if !matches!(follow.owner, Owner::Weak(_)) => Some(follow.target),
         Op::Map(map) => Some(map.target),
         Op::Convert(_, plan) => Some(*plan),
         _ => None,
@@ -25,7 +25,7 @@ pub(crate) fn reach_of(program: &Program, steps: &[Step]) -> Reach {
         let is_borrowed = matches!(owner, Some(Owner::Borrowed { .. } | Owner::Raw(Raw::Const | Raw::Mut)));
         let is_foreign = matches!(owner, Some(Owner::Foreign(_)));
         let is_adapted = matches!(op, Op::Convert(..));
-        let is_locked = matches!(op, Op::Cell(cell, _) if cell.lock.is_some());
+        let is_locked = matches!(op, Op::Cell(cell, _) if cell.lock.is_some() && program.peek_for(cell).is_none());
         let keeps_capacity = matches!(op, Op::Follow(follow) if follow.keep_capacity);
         let has_function = matches!(op, Op::Follow(follow) if follow.has_function());
         reach.paired |= next.paired || is_borrowed || is_foreign || keeps_capacity || has_function;

@@ -5,7 +5,7 @@
 
 use super::block::Strip;
 use super::holdings::Holding;
-use super::job::{Purpose, Suspect};
+use super::job::{Job, Purpose, Suspect};
 use super::measure::Measure;
 use super::pass::Pass;
 use super::placer::Placer;
@@ -22,9 +22,16 @@ pub(super) unsafe fn unlock<P: Pass>(placer: &mut Placer<P>, cell: &Cell, cells:
     }
     let Some(lock) = cell.lock else { return Ok(Some(0)) };
     let [offset] = placer.pass.try_keep(|first| {
-        let (held, guarded) = (&mut first.held, first.job.guarded);
-        // SAFETY: each is a valid cell, in the borrowed value or in something that is already held.
-        let message = match cells.iter().try_fold(0, |_, slot| unsafe { held.lock(cell, lock, slot.host, guarded) }) {
+        let (held, Job { program, guarded, .. }) = (&mut first.held, first.job);
+        // SAFETY: each is a valid cell, in the borrowed value or in something that is already held. A program peeks only if
+        // the cell's own thread runs none of the user's code until the upload ends, so nothing borrows the cell meanwhile.
+        let open = |cell_at: HostPtr| unsafe {
+            match program.peek_for(cell) {
+                Some(peek) => peek(cell_at.raw()).map(|inner| inner.addr() - cell_at.addr()),
+                None => held.lock(cell, lock, cell_at, guarded),
+            }
+        };
+        let message = match cells.map(|slot| slot.host).map(open).try_fold(0, |_, offset| offset) {
             Ok(offset) => return Ok([offset]),
             Err(Unreadable::Borrowed) => "is a `RefCell` that is mutably borrowed; drop the borrow first",
             Err(Unreadable::Poisoned) => "is a poisoned lock; repair what it holds, and call `clear_poison`",

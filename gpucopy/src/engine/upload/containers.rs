@@ -160,5 +160,5 @@ unsafe fn address_of<P: Pass>(placer: &mut Placer<P>, block: Block, access: Acce
     let block = Block { place: placer.position.place(), ..block };
     // SAFETY: the block is valid for the whole upload.
     let spot = unsafe { placer.place(&block, access) };
-    placer.pass.address(spot.anchor) + spot.offset
+    placer.pass.address_of(spot)
 }

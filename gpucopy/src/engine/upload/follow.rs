@@ -30,6 +30,10 @@ pub(super) unsafe fn follow<P: Pass>(placer: &mut Placer<P>, follow: &Follow, po
     // SAFETY: each arm reads the pointers as the kind that it has matched.
     let rest = unsafe {
         match &follow.owner {
+            Owner::Weak(weak) => {
+                placer.pass.weaks(follow.object_kind, weak, pointers);
+                return Ok(());
+            }
             _ if placer.position.records_paths() => pointers,
             Owner::Shared(shared) => {
                 let unknown = known_objects(placer, follow, shared, pointers);
@@ -329,7 +333,7 @@ pub(super) unsafe fn gather_nodes<P: Pass>(placer: &mut Placer<P>, queue: usize,
         // SAFETY: the box keeps its node alive, and `out` is the room for its pointer.
         unsafe {
             let spot = placer.place(&Block::new(plan, host, 1, false), Access::OWNER);
-            write_form::<P>(out, Form::Bare, [placer.pass.address(spot.anchor) + spot.offset, 0, 0]);
+            write_form::<P>(out, Form::Bare, [placer.pass.address_of(spot), 0, 0]);
         }
     }
 }
@@ -357,9 +361,8 @@ unsafe fn known_objects<'c, P: Pass>(
         let (mut found, pass, form) = (views.iter().zip(spots), &placer.pass, follow.form);
         handles.for_each(|slot| {
             let Some((object, spot @ 1..)) = found.next() else { return };
-            let Spot { anchor, offset } = Spot::from_word(*spot);
             // SAFETY: the slot has room for the form.
-            unsafe { write_form::<P>(slot.out, form, [pass.address(anchor) + offset, object.len, 0]) };
+            unsafe { write_form::<P>(slot.out, form, [pass.address_of(Spot::from_word(*spot)), object.len, 0]) };
         });
     }
     handles.split_by_bits(spots.iter().rfold(0, |bits, spot| bits << 1 | u64::from(*spot == 0))).0

@@ -1,6 +1,6 @@
 //! What differs between the walks of a host value.
 
-use super::block::{Anchor, Strip};
+use super::block::{Anchor, Spot, Strip};
 use super::job::Purpose;
 use super::measure::Measure;
 use super::slabs::Slabs;
@@ -8,7 +8,7 @@ use crate::engine::plan::{Mark, Plan};
 use crate::engine::schedule::Walked;
 use crate::engine::walk::{Batch, HostPtr, ObjectKey, Position};
 use crate::error::Problem;
-use crate::types::shape::Elements;
+use crate::types::shape::{Elements, Weak};
 
 /// The first walk works things out and keeps them on each task's *tape*. A replay reads them back in the same order.
 #[allow(unused_variables)]
@@ -27,6 +27,11 @@ pub(super) trait Pass {
     fn slabs(&self) -> &Slabs;
     /// The device address of an anchor, which only a pass that writes knows.
     fn address(&self, anchor: Anchor) -> usize;
+    /// The same for a spot.
+    #[inline(always)]
+    fn address_of(&self, spot: Spot) -> usize {
+        self.address(spot.anchor) + spot.offset
+    }
 
     /// Runs `act` in the first walk, and not in a replay.
     fn if_first<R>(&mut self, act: impl FnOnce(&mut Measure) -> R) -> Option<R>;
@@ -49,10 +54,12 @@ pub(super) trait Pass {
     /// The device address of an object that has been met before. Otherwise the caller must place it at once, and in the
     /// first walk call [`Measure::placed_object`].
     fn find_object(&mut self, kind: usize, key: &ObjectKey) -> Option<usize>;
-    /// The device address of an object if the value has a strong pointer to it, and otherwise 0.
-    fn weak_object(&mut self, kind: usize, key: &ObjectKey) -> usize {
-        0
-    }
+    /// Writes the device address of each `Weak`'s object if the value has a strong pointer to it, and otherwise null.
+    ///
+    /// # Safety
+    ///
+    /// Each must be a valid one of this kind. If the pass writes, each must have room for an address.
+    unsafe fn weaks(&mut self, kind: usize, weak: &Weak, weaks: Strip) {}
 
     /// Lists links, or writes them.
     ///

@@ -1,4 +1,4 @@
-//! Follows one host pointer of any kind: places what it points at, and writes its device form.
+//! Follows one host pointer of any kind but a `Weak`: places what it points at, and writes its device form.
 //!
 //! Each unsafe function takes pointers as those of `follow.rs` do.
 
@@ -60,7 +60,7 @@ fn key_of(block: &Block) -> ObjectKey {
     [block.host.addr().min(usize::MAX - 1), block.len, block.row]
 }
 
-/// Follows a pointer of any kind. `rows` came with the block that it is in.
+/// Follows a pointer. `rows` came with the block that it is in.
 #[inline]
 pub(super) unsafe fn follow_one<P: Pass>(placer: &mut Placer<P>, follow: &Follow, slot: Slot, rows: usize) -> Walked {
     let plan = &placer.program.plans[follow.target];
@@ -75,7 +75,6 @@ pub(super) unsafe fn follow_one<P: Pass>(placer: &mut Placer<P>, follow: &Follow
     }
     let address = match follow.owner {
         _ if block.room == 0 => 0,
-        Owner::Weak(_) => placer.pass.weak_object(follow.object_kind, &key_of(&block)),
         Owner::Foreign(_) => block.host.addr(),
         // SAFETY: the pointer keeps its elements alive.
         _ => unsafe { address_of(placer, follow, block)? },
@@ -121,7 +120,7 @@ unsafe fn address_of<P: Pass>(placer: &mut Placer<P>, follow: &Follow, mut block
     if is_object {
         placer.pass.if_first(|first| first.placed_object(spot));
     }
-    Ok(placer.pass.address(spot.anchor) + spot.offset + offset)
+    Ok(placer.pass.address_of(spot) + offset)
 }
 
 /// The length that a pointer's attributes give it, unless a formula fails.
@@ -179,7 +178,7 @@ unsafe fn block_behind(
             Owner::Scratch if follow.is_raw_scratch() => Elements { len: promised, ..Elements::NONE },
             Owner::Scratch => Elements { start: std::ptr::null(), len: pointer.read() },
             Owner::Borrowed { view, .. } | Owner::Shared(Shared { view, .. }) => view(pointer.raw()),
-            Owner::Weak(weak) => Elements { start: (weak.address)(pointer.raw()), len: 1 },
+            Owner::Weak(_) => unreachable!("a `Weak` leads to no block"),
             Owner::Foreign(foreign) => {
                 let (address, len) = (foreign.view)(pointer.raw());
                 Elements { start: std::ptr::without_provenance(address as usize), len }

@@ -12,7 +12,7 @@ use crate::engine::plan::{LengthLog, Mark, Plan, Program, Step};
 use crate::engine::schedule::{Stop, Walked};
 use crate::engine::walk::{Batch, HostPtr, LinkMaps, ObjectKey, ObjectView, Position, tiles};
 use crate::error::Problem;
-use crate::types::shape::Elements;
+use crate::types::shape::{Elements, Weak};
 use smallvec::SmallVec;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -205,13 +205,26 @@ impl<const WRITES: bool> Pass for Replay<'_, WRITES> {
 
     #[inline(always)]
     fn find_object(&mut self, kind: usize, key: &ObjectKey) -> Option<usize> {
-        (!*self.firsts.next().expect(CHANGED)).then(|| self.weak_object(kind, key))
+        (!*self.firsts.next().expect(CHANGED)).then(|| {
+            let word = WRITES.then(|| Some(self.objects.get(kind, key)?.load(Relaxed))).flatten();
+            word.map_or(0, |word| self.address_of(Spot::from_word(word)))
+        })
     }
 
-    #[inline(always)]
-    fn weak_object(&mut self, kind: usize, key: &ObjectKey) -> usize {
-        let word = WRITES.then(|| Some(self.objects.get(kind, key)?.load(Relaxed))).flatten();
-        word.map(Spot::from_word).map_or(0, |spot| self.address(spot.anchor) + spot.offset)
+    #[inline(never)]
+    unsafe fn weaks(&mut self, kind: usize, weak: &Weak, weaks: Strip) {
+        if !WRITES {
+            return;
+        }
+        // SAFETY: each is a valid `Weak`.
+        let objects = weaks.map(|slot| unsafe { (weak.address)(slot.host.raw()) }.addr());
+        let (mut found, mut words) = (Batch::new(), Batch::new());
+        let found = self.objects.table(kind).find_each(objects, &mut found);
+        let words = words.fill(found.iter().map(|value| value.map(|value| value.load(Relaxed))));
+        for (slot, word) in weaks.zip(words) {
+            // SAFETY: it is one address on the device.
+            unsafe { slot.out.write(word.map_or(0, |word| self.address_of(Spot::from_word(word)))) };
+        }
     }
 
     #[inline(never)]

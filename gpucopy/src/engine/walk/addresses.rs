@@ -139,7 +139,7 @@ pub(crate) struct AddressMap {
 
 impl AddressMap {
     /// The lists must all have the same granule.
-    pub(super) fn new<'a>(lists: impl Iterator<Item = &'a AddressList>, pool: &WorkerPool) -> Self {
+    pub fn new<'a>(lists: impl Iterator<Item = &'a AddressList>, pool: &WorkerPool) -> Self {
         let mut map = AddressMap { seed: *SEED, ..AddressMap::default() };
         let pieces: Vec<_> = lists.inspect(|list| map.shift = list.shift).flat_map(AddressList::pieces).collect();
         if pieces.is_empty() {
@@ -281,11 +281,15 @@ impl AddressMap {
     }
 
     /// Each address, with its value.
-    fn entries(&self) -> impl Iterator<Item = (usize, &AtomicUsize)> {
+    pub fn entries(&self) -> impl Iterator<Item = (usize, &AtomicUsize)> {
         self.slots.as_chunks().0.iter().flat_map(|slot| {
             let [key, bits, first] = slot.each_ref().map(|word| word.load(Relaxed));
             Word { key, bits }.addresses(self.shift).zip(&self.values[first..])
         })
+    }
+
+    pub fn values(&self) -> &[AtomicUsize] {
+        &self.values
     }
 
     /// A new map of the addresses whose value is still 0.
@@ -309,11 +313,6 @@ impl AddressMap {
         let is_inside = |[key, ..]: &[AtomicUsize; 3]| keys.contains(&key.load(Relaxed));
         let overlaps = !self.is_empty() && range.start <= self.bounds.end && self.bounds.start <= range.end;
         overlaps && (self.slots.len() > 4096 || self.slots.as_chunks().0.iter().any(is_inside))
-    }
-
-    /// Whether `test` holds for any of its values.
-    pub(super) fn any(&self, pool: &WorkerPool, test: impl Fn(usize) -> bool + Sync) -> bool {
-        !pool.all(self.values.chunks(1 << 15), |values| values.iter().all(|value| !test(value.load(Relaxed))))
     }
 }
 

@@ -5,6 +5,7 @@ use super::strip::{Element, Strip};
 use crate::engine::plan::{Mark, Program};
 use crate::engine::schedule::WorkerPool;
 use std::ops::Deref;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// A map for each of a program's targets. An address has the value 0 until a target is found there.
@@ -43,7 +44,8 @@ impl LinkMaps {
 
     /// The first target that has a value for which `test` holds.
     pub fn target_with(&self, pool: &WorkerPool, test: impl Fn(usize) -> bool + Sync) -> Option<usize> {
-        self.iter().position(|map| map.any(pool, &test))
+        let lacks_one = |values: &[AtomicUsize]| !values.iter().any(|value| test(value.load(Relaxed)));
+        self.iter().position(|map| !pool.all(map.values().chunks(1 << 15), lacks_one))
     }
 
     /// Has `find` give values to the targets that it meets. If some links have then found no element, it runs again with

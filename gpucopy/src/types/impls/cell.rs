@@ -11,6 +11,7 @@ describe! {
         inner: shape_of::<T>,
         sync: false,
         lock: None,
+        peek: None,
         inner_mut: |cell| cell,
         // SAFETY: `inner` is a `T` to move, and `out` has room for the cell.
         make: |inner, out| unsafe { out.cast::<Self>().write(Self::new(inner.cast::<T>().read())) },
@@ -20,6 +21,11 @@ describe! {
         sync: false,
         // SAFETY: the cell is valid, and `Guard` is documented not to outlive it.
         lock: Some(|cell| unsafe { Ok(Guard::new((*cell.cast::<Self>()).try_borrow().or(Err(Unreadable::Borrowed))?)) }),
+        // SAFETY: the cell is valid, and the reference is gone before anything can borrow it mutably.
+        peek: Some(|cell| match unsafe { (*cell.cast::<Self>()).try_borrow_unguarded() } {
+            Ok(inner) => Ok((&raw const *inner).cast()),
+            Err(_) => Err(Unreadable::Borrowed),
+        }),
         // SAFETY: the cell is valid.
         inner_mut: |cell| unsafe { (*cell.cast::<Self>()).as_ptr().cast() },
         // SAFETY: `inner` is a `T` to move, and `out` has room for the cell.
@@ -45,6 +51,7 @@ mod locks {
                         Err(TryLockError::WouldBlock) => Err(Unreadable::Locked),
                     }
                 }),
+                peek: None,
                 inner_mut: |lock| {
                     // SAFETY: the lock is valid, and the caller has it to itself.
                     let inner = unsafe { &mut *lock.cast::<Self>() }.get_mut().unwrap_or_else(PoisonError::into_inner);

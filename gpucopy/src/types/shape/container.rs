@@ -181,6 +181,9 @@ pub struct Foreign {
 /// Takes a cell's guard for reading, without waiting.
 pub type LockFn = unsafe fn(*const u8) -> Result<Guard, Unreadable>;
 
+/// Finds the inner value of a cell, if it could be read now. It writes nothing, and takes no guard.
+pub type PeekFn = unsafe fn(*const u8) -> Result<*const u8, Unreadable>;
+
 /// `Cell`, `RefCell` or a lock.
 #[derive(Clone, Copy)]
 pub struct Cell {
@@ -190,6 +193,8 @@ pub struct Cell {
     pub sync: bool,
     /// `None` for `Cell`, which is its inner value.
     pub lock: Option<LockFn>,
+    /// For `RefCell`, which only its own thread can change. No other thread may be changing it during the call.
+    pub peek: Option<PeekFn>,
     /// Finds the inner value of a cell that the caller has to itself.
     pub inner_mut: unsafe fn(*mut u8) -> *mut u8,
     /// Initialises `out`, moving out of `inner`.

@@ -4,7 +4,7 @@
 
 use super::scatter::LARGE;
 use super::state::{Builder, CHECKED};
-use crate::engine::download::frontier::{Context, Pair, Strip};
+use crate::engine::download::frontier::{Context, Pair};
 use crate::engine::download::lengths::lengths;
 use crate::engine::download::targets::store_plain_targets;
 use crate::engine::plan::{Follow, Plan};
@@ -25,19 +25,19 @@ pub(super) unsafe fn block_of(
 }
 
 /// Fills the arrays that are small, in the plan's window, and of the length that their host memory has. Returns
-/// the other pointers. It does what [`Builder::fill`] would. For each pointer there is an array on the device, and one
-/// on the host, which is null if it may not be written.
+/// a bit for each of the others. It does what [`Builder::fill`] would. For each array on the device there is one on the
+/// host, which is null if it may not be written, and has valid elements if `is_old`.
 #[inline(never)]
-pub(super) unsafe fn small_arrays<'c>(
+pub(super) unsafe fn small_arrays(
     builder: &mut Builder,
     plan: &'static Plan,
-    pointers: Strip<'c>,
     arrays: &mut [(DevicePtr, usize)],
     hosts: &[(HostPtr, usize)],
-) -> Strip<'c> {
+    is_old: bool,
+) -> u64 {
     let (window, stride, links) = (builder.frontier.reader.window(plan), plan.stride, &builder.job.checked.links);
     if plan.end.is_some_and(|end| !links[end].is_empty()) {
-        return pointers;
+        return u64::MAX;
     }
     let most = if plan.plain { (LARGE - 1) / stride } else { BATCH - 1 };
     let (at_hand, is_plain, mut left, mut copied) = (window.at_hand(), plan.plain, 0, 0);
@@ -60,10 +60,10 @@ pub(super) unsafe fn small_arrays<'c>(
     };
     let filled = arrays.iter().zip(hosts).map(pair).filter(|(_, len)| *len > 0);
     if !is_plain {
-        // SAFETY: the elements were checked and are at hand, and their host memory is as old as the pointer to it.
-        unsafe { builder.frontier.push_arrays(plan, filled, pointers.context.is_old) };
+        // SAFETY: the elements were checked and are at hand, and their host memory is as `is_old` says.
+        unsafe { builder.frontier.push_arrays(plan, filled, is_old) };
     } else if plan.has_marks && !links.are_null() {
         filled.for_each(|(first, len)| store_plain_targets(links, plan, first.address, len, Some(first.host)));
     }
-    pointers.split_by_bits(left).0
+    left
 }

@@ -4,7 +4,7 @@
 //! memory is this worker's alone: a valid pointer if it is old or has been made, and otherwise room for one. A `Weak`
 //! that has been followed is valid only at the end of the build.
 
-use super::arrays::block_of;
+use super::arrays::{block_of, small_arrays};
 use super::boxes::boxes;
 use super::counts::UnresolvedWeak;
 use super::raw::{lend, raw_pointers};
@@ -95,7 +95,9 @@ unsafe fn handles(
     plan: &'static Plan,
     handles: Strip,
 ) {
-    let (mut objects, mut firsts, mut values) = (Batch::new(), Batch::new(), Batch::new());
+    let (mut objects, mut values) = (Batch::new(), Batch::new());
+    // The objects that it allocates, on the device and on the host.
+    let (mut arrays, mut hosts) = (Batch::new(), Batch::new());
     // SAFETY: every form starts with the address.
     let addresses = handles.map(|handle| unsafe { handle.bytes.read() });
     let mut values = builder.objects.table(follow.object_kind).find_each(addresses, &mut values).iter();
@@ -119,13 +121,19 @@ unsafe fn handles(
         // SAFETY: allocating runs none of the user's code.
         let host = HostPtr::new(unsafe { (shared.allocate)(len) });
         value.inspect(|value| value.store(host.expose(), Release));
-        firsts.push(((address, len), host));
+        arrays.push((address, len));
+        hosts.push((host, len));
         (host, len, true)
     }));
     // SAFETY: each of these objects is new, and only this worker fills it. An old handle is given up before its place
     // is taken. A new one is counted here, or if its count is not atomic then on the calling thread, before it is used.
     unsafe {
-        firsts.as_slice().iter().for_each(|&(block, host)| builder.fill(plan, block, host, 0, [0; 2]));
+        let left = small_arrays(builder, plan, arrays.as_mut_slice(), hosts.as_slice(), false);
+        for (index, (&(address, _), &(host, len))) in arrays.as_slice().iter().zip(hosts.as_slice()).enumerate() {
+            if left >> index & 1 != 0 {
+                builder.fill(plan, (address, len), host, 0, [0; 2]);
+            }
+        }
         if handles.context.is_old {
             builder.tables.garbage.take_each(follow.shape, handles.map(|handle| handle.host), handles.len());
         }

@@ -32,7 +32,7 @@ pub(super) unsafe fn raw_pointers(
                 // Such an array may have to become null.
                 old.iter_mut().filter(|(_, len)| *len == 0).for_each(|(start, _)| *start = HostPtr::NULL);
             }
-            rest = small_arrays(builder, plan, pointers, arrays, old);
+            rest = pointers.split_by_bits(small_arrays(builder, plan, arrays, old, true)).0;
         }
         rest.iter().for_each(|pointer| raw_pointer(builder, follow, raw, plan, pointer, context));
     }

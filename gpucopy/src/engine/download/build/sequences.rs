@@ -60,7 +60,7 @@ pub(super) unsafe fn sequences(
     if (sequence.wrapped.is_none() || !context.is_old) && !follow.has_rows() {
         let hosts = hosts.fill(pointers.map(owned).map(|Elements { start, len }| (HostPtr::new(start), len)));
         // SAFETY: those are the elements that each container owns.
-        rest = unsafe { small_arrays(builder, plan, pointers, arrays, hosts) };
+        rest = pointers.split_by_bits(unsafe { small_arrays(builder, plan, arrays, hosts, context.is_old) }).0;
     }
     for pointer in rest.iter() {
         // SAFETY: the container is valid. What is taken out of it is put back, with room for the device's elements.

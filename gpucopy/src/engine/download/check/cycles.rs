@@ -1,10 +1,10 @@
 //! Finds a cycle of shared objects that passes through no cell. Safe Rust can neither make nor break one.
 
+use crate::engine::plan::Program;
 use crate::engine::schedule::{WorkerPool, sort_by_key};
-use crate::engine::walk::{DevicePtr, advise_huge_pages, zeroed_atomics_on};
-use std::ops::Range;
+use crate::engine::walk::{AddressList, AddressMap, BATCH, Batch, DevicePtr};
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU8, AtomicUsize};
 
 /// From one shared object to another, by a handle that is in no cell.
 pub(super) type Edge = (DevicePtr, DevicePtr);
@@ -14,90 +14,86 @@ const SHARE: usize = 4096;
 /// A search on every thread gives up at this depth, which a cycle always reaches.
 const MOST_DEPTH: usize = 32;
 
-/// An object that the search is inside.
-const OPEN: u8 = 1;
-/// An object that leads to no cycle.
-const CLEAR: u8 = 2;
+/// An object that has edges. It holds the number of its first edge, or 0 once it is known to lead to no cycle.
+type Object = AtomicUsize;
+/// This bit of an object is set while the search on one thread is inside it.
+const OPEN: usize = 1 << 63;
 
-/// The objects that have edges, numbered in the order of their addresses.
-struct Graph {
-    /// For each object, the index of its first edge. One more ends the last object's.
-    firsts: Vec<usize>,
-    /// For each edge, one more than the number of the object that it leads to, or 0 if that has no edges.
-    targets: Box<[AtomicUsize]>,
-    states: Box<[AtomicU8]>,
-}
+/// For each edge: the object that it leads to, if that has edges, and the number of the next edge from the same object, or 0.
+/// They are in shares, and numbered from 1 as if each share were full.
+struct Graph<'a>(Vec<Vec<(Option<&'a Object>, usize)>>);
 
-/// An edge that closes a cycle.
-pub(super) fn closing_edge(lists: Vec<Vec<Edge>>, pool: &WorkerPool) -> Option<Edge> {
-    if lists.is_empty() {
-        return None;
-    }
-    let mut edges = Vec::<Edge>::with_capacity(lists.iter().map(Vec::len).sum());
-    advise_huge_pages(edges.as_mut_ptr().cast(), edges.capacity() * size_of::<Edge>());
-    lists.into_iter().for_each(|list| edges.extend(list));
-    sort_by_key(pool, &mut edges, |(from, _)| from.addr() as u64);
-    let graph = Graph::new(&edges, pool);
+/// An edge that closes a cycle, given each worker's edges.
+pub(super) fn closing_edge(lists: &[&[Edge]], program: &Program, pool: &WorkerPool) -> Option<Edge> {
+    let shares: Vec<_> = lists.iter().flat_map(|list| list.chunks(SHARE)).collect();
+    let align = program.plans.iter().filter(|plan| plan.reach.handles).map(|plan| plan.align).min()?;
+    let mut starts: Vec<_> = lists.iter().map(|_| AddressList::new(align.ilog2())).collect();
+    pool.for_each(starts.iter_mut().zip(lists), |(starts, list)| {
+        assert!(starts.add(list.iter().map(|(from, _)| from.addr())), "the check has found each object to be aligned");
+    });
+    let objects = AddressMap::new(starts.iter(), pool);
+    let graph = Graph::new(&shares, &objects, pool);
     // Threads clear what is shallow, which is usually all. They stop at the first object that is not, since each that leads
     // to it would repeat the same search.
-    let (len, clear) = (graph.states.len(), |object| graph.clear(object, MOST_DEPTH));
-    let is_shallow = pool.all((0..len).step_by(SHARE), |first| (first..len.min(first + SHARE)).all(clear));
-    if is_shallow { None } else { graph.search().map(|edge| edges[edge]) }
+    if pool.all(objects.values().chunks(SHARE), |some| some.iter().all(|object| graph.clear(object, MOST_DEPTH))) {
+        return None;
+    }
+    // Which edge is reported must not depend on the map's hash.
+    let mut left: Vec<_> = objects.entries().filter(|(_, object)| object.load(Relaxed) != 0).collect();
+    sort_by_key(pool, &mut left, |(address, _)| *address as u64);
+    let index = left.iter().find_map(|(_, object)| graph.search(object))? - 1;
+    Some(shares[index / SHARE][index % SHARE])
 }
 
-impl Graph {
-    /// The edges must be sorted by where they start.
-    fn new(edges: &[Edge], pool: &WorkerPool) -> Self {
-        let mut firsts: Vec<_> =
-            (0..edges.len()).filter(|&edge| edge == 0 || edges[edge - 1].0 != edges[edge].0).collect();
-        let addresses: Vec<_> = firsts.iter().map(|edge| edges[*edge].0).collect();
-        firsts.push(edges.len());
-        let targets: Box<[AtomicUsize]> = zeroed_atomics_on(pool, edges.len());
-        pool.each_range(edges.len(), SHARE, |range| {
-            for (target, (_, to)) in targets[range.clone()].iter().zip(&edges[range]) {
-                target.store(addresses.binary_search(to).map_or(0, |object| object + 1), Relaxed);
+impl<'a> Graph<'a> {
+    fn new(shares: &[&[Edge]], objects: &'a AddressMap, pool: &WorkerPool) -> Self {
+        let mut graph = Graph(vec![Vec::new(); shares.len()]);
+        pool.for_each(shares.iter().zip(&mut graph.0).enumerate(), |(share, (edges, linked))| {
+            let [mut starts, mut ends] = [Batch::new(), Batch::new()];
+            linked.reserve_exact(edges.len());
+            for edges in edges.chunks(BATCH) {
+                let starts = objects.get_each(edges.iter().map(|(from, _)| from.addr()), &mut starts);
+                for (start, end) in
+                    starts.iter().zip(objects.get_each(edges.iter().map(|(_, to)| to.addr()), &mut ends))
+                {
+                    let number = share * SHARE + linked.len() + 1;
+                    linked.push((*end, start.expect("each start was listed").swap(number, Relaxed)));
+                }
             }
         });
-        Graph { firsts, targets, states: zeroed_atomics_on(pool, addresses.len()) }
+        graph
     }
 
-    fn edges_of(&self, object: usize) -> Range<usize> {
-        self.firsts[object]..self.firsts[object + 1]
+    fn edge(&self, number: usize) -> Option<(Option<&'a Object>, usize)> {
+        number.checked_sub(1).map(|index| self.0[index / SHARE][index % SHARE])
     }
 
-    fn target_of(&self, edge: usize) -> Option<usize> {
-        self.targets[edge].load(Relaxed).checked_sub(1)
-    }
-
-    /// Marks an object and all that it leads to as clear, unless they go on for more than `depth` objects.
-    fn clear(&self, object: usize, depth: usize) -> bool {
-        if self.states[object].load(Relaxed) == CLEAR {
-            return true;
-        }
-        let mut targets = self.edges_of(object).filter_map(|edge| self.target_of(edge));
-        let is_clear = depth > 0 && targets.all(|target| self.clear(target, depth - 1));
+    /// Clears an object and all that it leads to, unless they go on for more than `depth` objects.
+    fn clear(&self, object: &Object, depth: usize) -> bool {
+        let Some(first) = self.edge(object.load(Relaxed)) else { return true };
+        let mut ends = std::iter::successors(Some(first), |(_, next)| self.edge(*next)).filter_map(|(end, _)| end);
+        let is_clear = depth > 0 && ends.all(|end| self.clear(end, depth - 1));
         if is_clear {
-            self.states[object].store(CLEAR, Relaxed);
+            object.store(0, Relaxed);
         }
         is_clear
     }
 
-    /// Searches the objects that are not yet clear, depth first, for an edge back to an open one.
-    fn search(&self) -> Option<usize> {
-        let mut open = Vec::new();
-        for start in (0..self.states.len()).filter(|start| self.states[*start].load(Relaxed) != CLEAR) {
-            open.push((start, self.edges_of(start)));
-            while let Some((object, edges)) = open.last_mut() {
-                self.states[*object].store(if Range::is_empty(edges) { CLEAR } else { OPEN }, Relaxed);
-                let Some(edge) = edges.next() else {
-                    open.pop();
-                    continue;
-                };
-                match self.target_of(edge).map(|target| (target, self.states[target].load(Relaxed))) {
-                    Some((_, OPEN)) => return Some(edge),
-                    Some((_, CLEAR)) | None => {}
-                    Some((target, _)) => open.push((target, self.edges_of(target))),
-                }
+    /// The same at any depth, on one thread. Returns the number of an edge back to an object that the search is inside.
+    fn search(&self, start: &Object) -> Option<usize> {
+        let mut open = vec![start];
+        while let Some(object) = open.last() {
+            let number = object.load(Relaxed) & !OPEN;
+            let Some((end, next)) = self.edge(number) else {
+                object.store(0, Relaxed);
+                open.pop();
+                continue;
+            };
+            object.store(next | OPEN, Relaxed);
+            match end.map_or(0, |end| end.load(Relaxed)) {
+                0 => {}
+                OPEN.. => return Some(number),
+                _ => open.extend(end),
             }
         }
         None

@@ -137,8 +137,10 @@ impl<'a> Request<'a> {
         }
         // SAFETY: by the invariant the old value is borrowed, and the check has not changed it.
         let links = unsafe { verdict::find_targets(memory, program, tables)? };
-        let edges = tables.iter_mut().map(|tables| std::mem::take(&mut tables.edges)).filter(|edges| !edges.is_empty());
-        if let Some((from, to)) = cycles::closing_edge(edges.collect(), memory.pool) {
+        let edges: Vec<_> = tables.iter().map(|tables| &tables.edges[..]).filter(|edges| !edges.is_empty()).collect();
+        if !edges.is_empty()
+            && let Some((from, to)) = cycles::closing_edge(&edges, program, memory.pool)
+        {
             return Err(Suspect::Handle(from, to));
         }
         let count = |default: usize| tables.iter().map(|tables| tables.defaults[default]).sum();

@@ -194,7 +194,7 @@ fn agrees(checker: &mut Checker, follow: &Follow, key: [usize; 3], value: usize)
 
 /// Whether a handle's block is yet to be claimed. `holder` is the object that has the handle through no cell.
 #[inline(always)]
-fn is_first_handle(
+pub(super) fn is_first_handle(
     checker: &mut Checker,
     follow: &Follow,
     plan: &Plan,

@@ -3,7 +3,7 @@
 //! Each unsafe function takes what it names as those of `pointer.rs` do.
 
 use super::nulls::count_null;
-use super::pointer::{MOST_BYTES, follow_one, note_edge};
+use super::pointer::{MOST_BYTES, follow_one, is_first_handle, note_edge};
 use super::saved::list_block;
 use super::state::{Checker, Goal};
 use super::staying::lengths_agree;
@@ -63,24 +63,55 @@ pub(super) unsafe fn follow(
                 }
                 pointers
             }
-            // A handle of an object that has been met needs only its edge noted, since it may close a cycle.
-            Owner::Shared(_) => {
-                let (table, mut values) = (checker.objects.table(follow.object_kind), Batch::new());
-                let mut values = table.find_each(pointers.map(|pointer| pointer.bytes.read()), &mut values).iter();
-                let len = |pointer: Pair| if follow.form == Form::Bare { 1 } else { pointer.bytes.add(8).read() };
-                let mut value = || values.next().copied().flatten().map_or(0, |value| value.load(Relaxed));
-                let (known, others) =
-                    pointers.split(|pointer| matches!(value(), value @ 1.. if value / 2 == len(pointer)));
-                for handle in known.take(if plan.is_deep { BATCH } else { 0 }) {
-                    note_edge(checker, (pointers.context.holder(handle), handle.bytes.read()), true)?;
-                }
-                others
+            // It owns nothing, so it need only point at an element of its type.
+            Owner::Weak(_) => {
+                let bounds = checker.frontier.reader.window(plan).whole();
+                let is_sound = |address: DevicePtr| address.is_null() | bounds.holds(address, plan.stride, plan.align);
+                pointers.split(|pointer| is_sound(pointer.bytes.read())).1
             }
+            Owner::Shared(_) => handles(checker, follow, plan, pointers)?,
             _ => pointers,
         }
     };
     // SAFETY: these are some of the pointers.
     rest.iter().try_for_each(|pointer| unsafe { follow_one(checker, follow, plan, pointer, pointers.context) })
+}
+
+/// Follows the handles of objects that have been met, and then those of single objects as if they were boxes. Returns
+/// the others.
+#[inline(never)]
+unsafe fn handles<'c>(
+    checker: &mut Checker,
+    follow: &Follow,
+    plan: &'static Plan,
+    handles: Strip<'c>,
+) -> Walked<Strip<'c>> {
+    // SAFETY: every form starts with the address.
+    let address = |handle: Pair| unsafe { handle.bytes.read::<DevicePtr>() };
+    // SAFETY: a slice goes on with its length.
+    let len = |handle: Pair| if follow.form == Form::Bare { 1 } else { unsafe { handle.bytes.add(8).read() } };
+    let (table, mut values) = (checker.objects.table(follow.object_kind), Batch::new());
+    let mut values = table.find_each(handles.map(|handle| address(handle).addr()), &mut values).iter();
+    let mut value = || values.next().copied().flatten().map_or(0, |value| value.load(Relaxed));
+    let (known, others) = handles.split(|handle| matches!(value(), value @ 1.. if value / 2 == len(handle)));
+    // These need only their edges noted, since they may close a cycle.
+    for handle in known.take(if plan.is_deep { BATCH } else { 0 }) {
+        note_edge(checker, (handles.context.holder(handle), address(handle)), true)?;
+    }
+
+    let at_hand = checker.frontier.reader.window(plan).at_hand();
+    if !plan.holds_objects || !others.iter().all(|handle| at_hand.holds(address(handle), plan.stride, plan.align)) {
+        return Ok(others);
+    }
+    let mut firsts = 0;
+    for (index, handle) in others.enumerate() {
+        let is_first = is_first_handle(checker, follow, plan, (address(handle), 1), handles.context.holder(handle))?;
+        firsts |= u64::from(is_first) << index;
+    }
+    // SAFETY: on the device, the handle of a single object is what a box is.
+    let are_followed = unsafe { boxes(checker, follow, plan, others.split_by_bits(firsts).0, false) };
+    assert!(are_followed, "each object is in the window");
+    Ok(Strip::new(&[], handles.context))
 }
 
 /// Follows a strip of boxes with no branch on which are null, if all lie in the plan's window and pair alike.
