@@ -3,7 +3,7 @@
 use crate::types::layout::{Layout, Record, is_nullable};
 use crate::types::shape::{Field, Kind, Owner, Pointer, Raw, Scalar, Shape, Shared, Struct, Weak};
 use foldhash::{HashMap, HashSet};
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use typeid::ConstTypeId;
 
@@ -92,16 +92,32 @@ pub(crate) struct DropFacts {
 }
 
 impl DropFacts {
+    /// Dropping asks this of every part of every value, so the last few answers are found by the shape's address.
+    #[inline]
     pub fn of(shape: &'static Shape) -> DropFacts {
-        // Dropping asks this of every part of every value, so the key is the shape's address, which is quick to hash.
-        thread_local!(static KNOWN: RefCell<HashMap<*const Shape, DropFacts>> = RefCell::default());
-        let known = KNOWN.try_with(|known| known.borrow().get(&std::ptr::from_ref(shape)).copied());
-        known.ok().flatten().unwrap_or_else(|| {
+        thread_local!(static RECENT: [Cell<Option<(&'static Shape, DropFacts)>>; 64] = const { [const { Cell::new(None) }; 64] });
+        RECENT.with(|recent| {
+            let slot = &recent[std::ptr::from_ref(shape).addr() / size_of::<Shape>() % recent.len()];
+            match slot.get() {
+                Some((its, facts)) if std::ptr::eq(its, shape) => facts,
+                _ => {
+                    let facts = Self::look_up(shape);
+                    slot.set(Some((shape, facts)));
+                    facts
+                }
+            }
+        })
+    }
+
+    #[inline(never)]
+    fn look_up(shape: &'static Shape) -> DropFacts {
+        thread_local!(static KNOWN: RefCell<HashMap<ConstTypeId, DropFacts>> = RefCell::default());
+        let find = || {
             let mut facts = DropFacts::default();
             facts.visit(shape, &mut HashMap::default());
-            _ = KNOWN.try_with(|known| known.borrow_mut().insert(shape, facts));
             facts
-        })
+        };
+        KNOWN.try_with(|known| *known.borrow_mut().entry(shape.id()).or_insert_with(find)).unwrap_or_else(|_| find())
     }
 
     fn visit(&mut self, shape: &'static Shape, finished: &mut HashMap<ConstTypeId, bool>) {

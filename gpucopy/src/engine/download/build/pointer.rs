@@ -101,30 +101,34 @@ unsafe fn handles(
     // SAFETY: every form starts with the address.
     let addresses = handles.map(|handle| unsafe { handle.bytes.read() });
     let mut values = builder.objects.table(follow.object_kind).find_each(addresses, &mut values).iter();
-    let objects = objects.fill(handles.map(|handle| {
-        // SAFETY: every form starts with the address, and a slice goes on with its length.
-        let (address, len): (DevicePtr, _) =
-            unsafe { (handle.bytes.read(), if follow.form == Form::Bare { 1 } else { handle.bytes.add(8).read() }) };
-        // The value is odd until the object is allocated, 0 while that happens, and then its address.
-        let (value, mut idle) = (values.next().copied().flatten().filter(|_| len > 0), Idle::default());
-        while let Some(value) = value {
-            match value.load(Acquire) {
-                0 => idle.pause(),
-                address if address % 2 == 0 => {
-                    prefetch_header(HostPtr::from_exposed(address).raw());
-                    return (HostPtr::from_exposed(address), len, false);
+    let objects = objects.fill(handles.map(
+        #[inline(always)]
+        |handle| {
+            // SAFETY: every form starts with the address, and a slice goes on with its length.
+            let (address, len): (DevicePtr, _) = unsafe {
+                (handle.bytes.read(), if follow.form == Form::Bare { 1 } else { handle.bytes.add(8).read() })
+            };
+            // The value is odd until the object is allocated, 0 while that happens, and then its address.
+            let (value, mut idle) = (values.next().copied().flatten().filter(|_| len > 0), Idle::default());
+            while let Some(value) = value {
+                match value.load(Acquire) {
+                    0 => idle.pause(),
+                    address if address % 2 == 0 => {
+                        prefetch_header(HostPtr::from_exposed(address).raw());
+                        return (HostPtr::from_exposed(address), len, false);
+                    }
+                    odd if value.compare_exchange(odd, 0, Relaxed, Relaxed).is_ok() => break,
+                    _ => {}
                 }
-                odd if value.compare_exchange(odd, 0, Relaxed, Relaxed).is_ok() => break,
-                _ => {}
             }
-        }
-        // SAFETY: allocating runs none of the user's code.
-        let host = HostPtr::new(unsafe { (shared.allocate)(len) });
-        value.inspect(|value| value.store(host.expose(), Release));
-        arrays.push((address, len));
-        hosts.push((host, len));
-        (host, len, true)
-    }));
+            // SAFETY: allocating runs none of the user's code.
+            let host = HostPtr::new(unsafe { (shared.allocate)(len) });
+            value.inspect(|value| value.store(host.expose(), Release));
+            arrays.push((address, len));
+            hosts.push((host, len));
+            (host, len, true)
+        },
+    ));
     // SAFETY: each of these objects is new, and only this worker fills it. An old handle is given up before its place
     // is taken. A new one is counted here, or if its count is not atomic then on the calling thread, before it is used.
     unsafe {

@@ -2,7 +2,7 @@
 
 use crate::engine::plan::Program;
 use crate::engine::schedule::{WorkerPool, sort_by_key};
-use crate::engine::walk::{AddressList, AddressMap, BATCH, Batch, DevicePtr};
+use crate::engine::walk::{AddressList, AddressMap, DevicePtr};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -49,16 +49,12 @@ impl<'a> Graph<'a> {
     fn new(shares: &[&[Edge]], objects: &'a AddressMap, pool: &WorkerPool) -> Self {
         let mut graph = Graph(vec![Vec::new(); shares.len()]);
         pool.for_each(shares.iter().zip(&mut graph.0).enumerate(), |(share, (edges, linked))| {
-            let [mut starts, mut ends] = [Batch::new(), Batch::new()];
             linked.reserve_exact(edges.len());
-            for edges in edges.chunks(BATCH) {
-                let starts = objects.get_each(edges.iter().map(|(from, _)| from.addr()), &mut starts);
-                for (start, end) in
-                    starts.iter().zip(objects.get_each(edges.iter().map(|(_, to)| to.addr()), &mut ends))
-                {
-                    let number = share * SHARE + linked.len() + 1;
-                    linked.push((*end, start.expect("each start was listed").swap(number, Relaxed)));
-                }
+            for run in edges.chunk_by(|a, b| a.0 == b.0) {
+                let first = share * SHARE + linked.len() + 1;
+                let older = objects.get(run[0].0.addr()).expect("each start was listed").swap(first, Relaxed);
+                let nexts = (first + 1..first + run.len()).chain([older]);
+                linked.extend(run.iter().map(|(_, to)| objects.get(to.addr())).zip(nexts));
             }
         });
         graph

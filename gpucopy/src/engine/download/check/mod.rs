@@ -79,7 +79,8 @@ impl<'a> Request<'a> {
     }
 
     pub fn check(self) -> Result<Checked<'a>, Failure> {
-        for mode in [Mode::Quick, Mode::Exact] {
+        let with_edges = self.origin.program.root().reach.handles.then_some(Mode::Quick { lists_edges: true });
+        for mode in [Some(Mode::Quick { lists_edges: false }), with_edges, Some(Mode::Exact)].into_iter().flatten() {
             match self.attempt(mode) {
                 Ok(checked) => return Ok(checked),
                 Err(Suspect::Overlap) => {}

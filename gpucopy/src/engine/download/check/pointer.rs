@@ -92,7 +92,9 @@ pub(super) unsafe fn follow_one(
         Owner::Raw(Raw::Const) if goal == Goal::Pointers && plan.leaf => false,
         Owner::Raw(Raw::Const) if goal.is_saved() && plan.plain => {
             // They claim nothing, so in a heap they could lie in what a quick walk takes for another block's padding.
-            if matches!(checker.job.mode, Mode::Quick) && checker.frontier.reader.window(plan).region.plan.is_none() {
+            if matches!(checker.job.mode, Mode::Quick { .. })
+                && checker.frontier.reader.window(plan).region.plan.is_none()
+            {
                 return Err(Stop);
             }
             list_block(checker, plan, address, room, true);
@@ -218,14 +220,14 @@ pub(super) fn note_edge(checker: &mut Checker, edge @ (holder, _): Edge, is_know
     match checker.job.mode {
         _ if holder.is_null() || checker.job.goal == Goal::Pointers => {}
         // A cycle leads back to an object that has been met.
-        Mode::Quick if is_known => return Err(Stop),
-        Mode::Exact => checker.tables.edges.push(edge),
+        Mode::Quick { lists_edges: false } if is_known => return Err(Stop),
+        Mode::Quick { lists_edges: true } | Mode::Exact => checker.tables.edges.push(edge),
         Mode::Paths(&Suspect::Handle(from, to)) if (from, to) == edge => {
             let message = "closes a cycle of `Rc` or `Arc` that passes through no cell or lock; \
                            put one edge in a `RefCell` or a `Mutex`, or make it `Weak`";
             return checker.fail(Problem::Cycle, message);
         }
-        Mode::Quick | Mode::Paths(_) => {}
+        Mode::Quick { .. } | Mode::Paths(_) => {}
     }
     Ok(())
 }

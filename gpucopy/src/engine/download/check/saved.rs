@@ -39,7 +39,7 @@ fn list_bytes(checker: &mut Checker, plan: &'static Plan, address: DevicePtr, by
     let (gap, granule) = match (region.plan, checker.job.mode) {
         (Some(_), _) => (plan.gap(is_indexed), align),
         // A quick walk passes only if no other block has a byte of the last granule.
-        (None, Mode::Quick) => (0, HEAP_GRANULE),
+        (None, Mode::Quick { .. }) => (0, HEAP_GRANULE),
         (None, _) => (0, 1),
     };
     let kind = BlockKind { region: region.start, plan: plan.id, align, granule, gap };

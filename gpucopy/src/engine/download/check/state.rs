@@ -60,9 +60,9 @@ impl Goal {
 /// How closely a walk looks. A later mode runs only if an earlier one suspects a fault.
 #[derive(Clone, Copy)]
 pub(super) enum Mode<'a> {
-    /// It takes a block to own the padding around it, and stops when it meets a shared object again that could be
-    /// part of a cycle. So it finds every fault, but also suspects a few sound values.
-    Quick,
+    /// It takes a block to own the padding around it. Unless it lists edges, it stops when it meets a shared object again
+    /// that could be part of a cycle. So it finds every fault, but also suspects a few sound values.
+    Quick { lists_edges: bool },
     /// It tells those values from real faults, and still runs on every thread.
     Exact,
     /// It takes one element at a time on one thread, to find the path of a fault.
@@ -164,7 +164,7 @@ impl<'a> Checker<'a> {
         Checker {
             job,
             frontier: Frontier::new(memory, program, matches!(mode, Mode::Paths(_))),
-            claims: Claims::new(program.plans.len(), !matches!(mode, Mode::Quick)),
+            claims: Claims::new(program.plans.len(), !matches!(mode, Mode::Quick { .. })),
             objects: ObjectView::new(&job.objects),
             tables: SideTables {
                 defaults: SmallVec::from_elem(0, program.defaults.len()),
