@@ -110,6 +110,11 @@ impl<'a> Memory<'a> {
             .filter(|region| address < region.end)
     }
 
+    /// Whether the host has a copy of the whole region around an address.
+    pub(super) fn has_copy_at(&self, address: usize) -> bool {
+        self.region(address).is_some_and(|region| !region.copy.is_null())
+    }
+
     /// The largest zone that has only objects of this kind, and how many fit in it. There is none unless the host's copies
     /// have room for as many handles, so the cost of a table for them follows what has been fetched.
     pub(super) fn zone_of(&self, kind: &ObjectKind) -> Option<(Range<usize>, usize)> {

@@ -5,8 +5,8 @@ use super::frontier::{Array, Strip};
 use super::reader::{DeviceBytes, Reader};
 use crate::engine::plan::{Count, Follow, Key, Map, Op, Plan, Program, Side, SortingBytes};
 use crate::engine::upload::{Entry, sorting_bytes};
-use crate::engine::walk::{Batch, DevicePtr, HostPtr, raw_arrays};
-use crate::types::shape::{Elements, Owner, Raw};
+use crate::engine::walk::{Batch, DevicePtr, HostPtr, UNUSUAL, raw_arrays};
+use crate::types::shape::{Elements, Owner, Raw, Sequence};
 use smallvec::SmallVec;
 
 /// The elements behind an old pointer.
@@ -74,14 +74,14 @@ pub(super) unsafe fn old_elements(
     }
 }
 
-/// The start and the length of the array behind each old raw pointer of a strip. The build gives `checked`, the
-/// arrays on the device.
+/// The start and the length of the array behind each old pointer of a strip. The length is [`UNUSUAL`] for a ring buffer
+/// in two runs. The build gives `checked`, the arrays on the device.
 ///
 /// # Safety
 ///
 /// That of [`old_elements`], for each.
 #[inline(never)]
-pub(super) unsafe fn old_raw_arrays<'b>(
+pub(super) unsafe fn old_arrays<'b>(
     follow: &Follow,
     plan: &Plan,
     pointers: Strip,
@@ -89,16 +89,23 @@ pub(super) unsafe fn old_raw_arrays<'b>(
     batch: &'b mut Batch<(HostPtr, usize)>,
 ) -> &'b mut [(HostPtr, usize)] {
     let (rows, size) = (pointers.context.rows[1], plan.shape.size);
-    // SAFETY: each is a valid raw pointer, in its struct.
+    let array = |Elements { start, len }| (HostPtr::new(start), len);
+    // SAFETY: each is a valid pointer of the kind that has been matched, in its struct.
     let arrays = unsafe {
-        let starts = pointers.map(|pointer| pointer.host.read::<HostPtr>());
-        match checked.filter(|_| has_checked_len(follow)) {
-            Some(checked) => {
-                let arrays = batch.fill(starts.map(|start| (start, 0)));
+        match (follow.owner, checked.filter(|_| has_checked_len(follow))) {
+            (Owner::Sequence(Sequence { owned, wrapped: None, .. }), _) => {
+                return batch.fill(pointers.map(|pointer| owned(pointer.host.raw())).map(array));
+            }
+            (Owner::Raw(_), Some(checked)) => {
+                let arrays = batch.fill(pointers.map(|pointer| (pointer.host.read(), 0)));
                 arrays.iter_mut().zip(checked).for_each(|(array, (_, len))| array.1 = *len);
                 arrays
             }
-            None => raw_arrays(follow, pointers.map(|pointer| pointer.host), rows, size, batch),
+            (Owner::Raw(_), None) => raw_arrays(follow, pointers.map(|pointer| pointer.host), rows, size, batch),
+            _ => batch.fill(pointers.map(|pointer| match old_elements(follow, pointer.host, rows, size, None).runs {
+                [front, Elements { len: 0, .. }] => array(front),
+                [front, _] => (HostPtr::new(front.start), UNUSUAL),
+            })),
         }
     };
     arrays.iter_mut().for_each(|(start, len)| *len = if start.is_null() { 0 } else { *len });

@@ -80,6 +80,12 @@ impl Follow {
         matches!(self.owner, Owner::Borrowed { mutable: false, .. } | Owner::Raw(Raw::Const) | Owner::Foreign(_))
     }
 
+    /// Whether it does not own what it points at, so that a download can neither make that nor change its length.
+    #[inline(always)]
+    pub fn is_borrowed(&self) -> bool {
+        matches!(self.owner, Owner::Borrowed { .. } | Owner::Raw(Raw::Const | Raw::Mut) | Owner::Foreign(_))
+    }
+
     #[inline(always)]
     pub fn has_rows(&self) -> bool {
         !matches!(self.rows, Rows::None)

@@ -115,7 +115,9 @@ pub(crate) struct Plan {
     pub steps: Vec<Step>,
     /// It leads nowhere.
     pub leaf: bool,
-    /// The same bytes on both sides, and every bit pattern is valid.
+    /// It has the same bytes on both sides, so an array of it is one copy. A download may still have to check them.
+    pub same_bytes: bool,
+    /// So it has, and no step needs a check.
     pub plain: bool,
     /// It is a projection whose device bytes are plain, and lie at this offset of each host element.
     pub member: Option<usize>,

@@ -1,8 +1,9 @@
 //! Works out what each plan leads to, once all the plans of a program are known.
 
+use super::follow::Follow;
 use super::program::{Op, Plan, Program, Reach, Sharing, Step};
 use super::steps::for_each;
-use crate::types::shape::{Kind, Owner, Raw, Shape};
+use crate::types::shape::{Kind, Owner, Shape};
 use foldhash::HashMap;
 use typeid::ConstTypeId;
 
@@ -22,13 +23,11 @@ pub(crate) fn reach_of(program: &Program, steps: &[Step]) -> Reach {
     for_each(steps, &mut |op| {
         let next = next_plan(op).map_or_else(Reach::default, |plan| program.plans[plan].reach);
         let owner = if let Op::Follow(follow) = op { Some(follow.owner) } else { None };
-        let is_borrowed = matches!(owner, Some(Owner::Borrowed { .. } | Owner::Raw(Raw::Const | Raw::Mut)));
         let is_foreign = matches!(owner, Some(Owner::Foreign(_)));
         let is_adapted = matches!(op, Op::Convert(..));
         let is_locked = matches!(op, Op::Cell(cell, _) if cell.lock.is_some() && program.peek_for(cell).is_none());
-        let keeps_capacity = matches!(op, Op::Follow(follow) if follow.keep_capacity);
-        let has_function = matches!(op, Op::Follow(follow) if follow.has_function());
-        reach.paired |= next.paired || is_borrowed || is_foreign || keeps_capacity || has_function;
+        let needs_old = |follow: &Follow| follow.is_borrowed() || follow.keep_capacity || follow.has_function();
+        reach.paired |= next.paired || matches!(op, Op::Follow(follow) if needs_old(follow));
         reach.paired |= matches!(op, Op::Host(_) | Op::Map(_) | Op::Columns(_) | Op::ReadOnly(_));
         reach.needs_caller |= next.needs_caller || is_locked || is_foreign;
         reach.needs_caller |= matches!(op, Op::Convert(adapter, _) if !program.adapters[*adapter].is_shared);

@@ -1,7 +1,7 @@
 //! Questions about a list of steps, and how one grows.
 
-use super::program::{Array, Op, Step, Target};
-use crate::types::shape::Owner;
+use super::program::{Array, Number, Op, Step, Target};
+use crate::types::shape::{Enum, Kind, Owner, Scalar};
 
 /// Adds a step. A copy that continues the last one on both sides joins it, and a mark goes first so as not
 /// to come between the two.
@@ -59,6 +59,25 @@ pub(super) fn is_plain(steps: &[Step], host_size: usize, stride: usize) -> bool 
     let Some((Step { host: 0, device: 0, op: Op::Copy(len), .. }, marks)) = steps.split_last() else { return false };
     let is_mark = |step: &Step| matches!(step.op, Op::Mark(_)) && step.host == step.device;
     host_size == stride && *len == stride && marks.iter().all(is_mark)
+}
+
+/// Whether they only copy the `size` bytes of an element to the same offsets, though some of those may need a check.
+pub(super) fn has_same_bytes(steps: &[Step], size: usize) -> bool {
+    let copied = |step: &Step| match &step.op {
+        _ if step.host != step.device => None,
+        Op::Copy(len) => Some(*len),
+        Op::Number(Number { scalar, atomic: false, .. }) => Some(scalar.size()),
+        Op::Array(Array { steps, len, host_size, stride }) => {
+            (host_size == stride && has_same_bytes(steps, *stride)).then_some(len * stride)
+        }
+        // Rust promises that an enum with a `repr` and no fields is its discriminant.
+        Op::Choice(choice) if choice.shape.drop.is_none() && choice.arms.iter().all(|arm| arm.fields.is_empty()) => {
+            let Kind::Enum(Enum { repr, .. }) = choice.shape.kind else { return None };
+            repr.map(Scalar::size).filter(|size| *size == choice.shape.size)
+        }
+        _ => None,
+    };
+    steps.iter().map(copied).sum::<Option<usize>>() == Some(size)
 }
 
 /// Flags the boxes of this plan that every element has, and returns their offsets. A long array has none.

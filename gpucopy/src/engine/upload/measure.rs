@@ -69,7 +69,7 @@ impl<'a> Measure<'a> {
     pub fn add_large(&mut self, block: &Block, anchor: Anchor) {
         let (plan, Options { is_pinned, guard, .. }) = (block.plan, self.job.options);
         let bytes = if plan.class.goes_up() { block.len * plan.stride } else { 0 };
-        let is_bytes = plan.plain && matches!(block.source, Source::Array);
+        let is_bytes = plan.same_bytes && matches!(block.source, Source::Array);
         let is_pinned = is_bytes && bytes >= WORTH_ASKING && is_pinned.is_some_and(|ask| ask(block.host.raw(), bytes));
         if bytes > 0 && !is_pinned {
             // One plain element may be larger than a task.

@@ -3,13 +3,16 @@
 //! The first walk cuts a value into tasks, each small enough for a staging chunk, and the image gives each its
 //! addresses. Packing then repeats any task alone, on any thread, and writes final pointers at once.
 
+mod arrays;
 mod block;
+mod boxes;
 mod calls;
 mod containers;
 mod cutter;
 mod first_pass;
 mod first_walk;
 mod follow;
+mod handles;
 mod holdings;
 mod image;
 mod job;

@@ -222,12 +222,12 @@ impl<P: Pass> Placer<P> {
             };
         }
         let is_whole = block.len >= BATCH || block.row > 0 || !matches!(block.source, Source::Array);
-        if !plan.plain && (is_whole || self.position.records_paths()) {
+        if !plan.same_bytes && (is_whole || self.position.records_paths()) {
             return self.work.blocks.push((*block, out));
         }
         // SAFETY: the block is valid.
         for (host, len) in unsafe { block.runs() } {
-            if !plan.plain {
+            if !plan.same_bytes {
                 enqueue(self.work.queue(plan, false), plan, Slot { host, out }, len);
             } else if P::WRITES {
                 // SAFETY: plain elements have the same bytes on both sides, and this is their part of the room.

@@ -7,9 +7,10 @@
 //! their device bytes. That room is zero where the steps may write nothing.
 
 use super::block::{Block, Entry, LARGE, Slot, Source, Strip};
+use super::boxes::gather_nodes;
 use super::calls::{convert, list_unvalidated, unlock};
 use super::containers;
-use super::follow::{follow, gather_nodes};
+use super::follow::follow;
 use super::pass::Pass;
 use super::placer::{Placer, mark_end};
 use super::table::HostTable;
@@ -33,7 +34,7 @@ pub(super) unsafe fn start_group<P: Pass>(placer: &mut Placer<P>, blocks: &[Bloc
         // SAFETY: the block is valid, and that is its room.
         unsafe {
             // A lone element, such as the root, needs no queue, so a small upload allocates nothing.
-            if blocks.len() == 1 && block.len == 1 && !plan.plain && placer.visits(plan) {
+            if blocks.len() == 1 && block.len == 1 && !plan.same_bytes && placer.visits(plan) {
                 mark_end(&mut placer.pass, block, out);
                 run_block(placer, block, out, &mut Batch::new())?;
             } else {
@@ -53,7 +54,7 @@ pub(super) unsafe fn start_piece<P: Pass>(
 ) -> Walked<usize> {
     let (stride, mut rest) = (block.plan.stride, *block);
     let most =
-        if block.plan.plain || block.plan.member.is_some() { block.len } else { (LARGE / stride).clamp(1, BATCH) };
+        if block.plan.same_bytes || block.plan.member.is_some() { block.len } else { (LARGE / stride).clamp(1, BATCH) };
     while rest.len > 0 && (rest.len == block.len || placer.used < enough) {
         let (mut some, out) = (rest, out.add((block.len - rest.len) * stride));
         rest = some.split(most.min(rest.len));

@@ -38,7 +38,7 @@ fn locate(script: &Script, links: &LinkMaps, finds_ends: bool, pool: &WorkerPool
     larges.iter().filter(|_| finds_ends).for_each(|large| unsafe { mark_end(&mut pass, &large.block, room_of(large)) });
     // Large plain arrays are cut into pieces of bytes, which have no marks.
     let is_cut = |Large { block, span, .. }: &&Large| {
-        block.plan.plain && block.plan.has_marks && span.written > 0 && matches!(block.source, Source::Array)
+        block.plan.same_bytes && block.plan.has_marks && span.written > 0 && matches!(block.source, Source::Array)
     };
     let cut: Vec<_> = larges.iter().filter(is_cut).collect();
     pool.each_range(cut.len(), 16, |range| {

@@ -12,6 +12,8 @@ pub(super) const ROOT: Anchor = 0;
 pub(super) const FULL: usize = 512 << 10;
 /// The byte limit of a task whose purpose is to find work for other threads.
 pub(super) const SCOUT: usize = 8 << 10;
+/// A strip whose blocks have more bytes than this is placed one block at a time, so that a task can end inside it.
+pub(super) const STRIP_BYTES: usize = 128 << 10;
 /// The most blocks in a group. Threads can share groups, but not the blocks of one.
 pub(super) const GROUP: usize = 16;
 

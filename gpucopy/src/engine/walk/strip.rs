@@ -227,6 +227,25 @@ impl<'a, E: Element> Strip<'a, E> {
         })
     }
 
+    /// Offers the elements to `take`, with an item for each. If it declines, it is offered those whose items are usual.
+    /// Returns the elements that it has not taken.
+    #[inline(always)]
+    pub fn offer<T: Copy>(
+        self,
+        items: &[T],
+        is_usual: impl Fn(&T) -> bool,
+        mut take: impl FnMut(Self, &[T]) -> Walked<bool>,
+    ) -> Walked<Self> {
+        if take(self, items)? {
+            return Ok(Strip { mask: 0, ..self });
+        }
+        let (usual, others) =
+            self.split_by_bits(items.iter().rfold(0, |bits, item| bits << 1 | u64::from(is_usual(item))));
+        let mut batch = Batch::new();
+        let items = batch.select(items.iter().map(|item| (*item, is_usual(item))));
+        Ok(if !usual.is_empty() && !others.is_empty() && take(usual, items)? { others } else { self })
+    }
+
     /// Sorts the elements by variant, which `variant_of` gives as a number below `variants`.
     #[inline(always)]
     pub fn by_variant(self, variants: usize, variant_of: impl Fn(E) -> usize) -> impl Iterator<Item = (usize, Self)> {

@@ -4,11 +4,12 @@
 
 use super::scatter::LARGE;
 use super::state::{Builder, CHECKED};
-use crate::engine::download::frontier::{Context, Pair};
+use crate::engine::download::frontier::{Context, Pair, Strip};
 use crate::engine::download::lengths::lengths;
+use crate::engine::download::pairing::old_arrays;
 use crate::engine::download::targets::store_plain_targets;
 use crate::engine::plan::{Follow, Plan};
-use crate::engine::walk::{BATCH, DevicePtr, HostPtr, copy_row, prefetch, prefetch_ahead};
+use crate::engine::walk::{BATCH, Batch, DevicePtr, HostPtr, copy_row, prefetch, prefetch_ahead};
 
 /// A pointer's device address and length, and the word that goes with its block.
 #[inline(always)]
@@ -22,6 +23,30 @@ pub(super) unsafe fn block_of(
     // SAFETY: every form starts with the address, and the pointer is in its struct.
     let (address, lengths) = unsafe { (pointer.bytes.read(), lengths(reader, follow, plan, pointer, context.rows[0])) };
     lengths.map(|(len, row)| ((address, len), row)).ok().expect(CHECKED)
+}
+
+/// Fills those arrays of a strip that are small, and as long on the host as on the device. Returns the other pointers. They
+/// must all be valid on the host, though their elements are so only if they are old.
+#[inline(always)]
+pub(super) unsafe fn fill_in_place<'c>(
+    builder: &mut Builder,
+    follow: &Follow,
+    pointers: Strip<'c>,
+    arrays: &mut [(DevicePtr, usize)],
+) -> Strip<'c> {
+    if follow.has_rows() {
+        return pointers;
+    }
+    let (plan, mut hosts) = (&builder.frontier.program.plans[follow.target], Batch::new());
+    // SAFETY: the pointers are valid, so that is the memory that each has for its elements.
+    unsafe {
+        let hosts = old_arrays(follow, plan, pointers, Some(arrays), &mut hosts);
+        if follow.optional {
+            // Such an array may have to become null.
+            hosts.iter_mut().filter(|(_, len)| *len == 0).for_each(|(start, _)| *start = HostPtr::NULL);
+        }
+        pointers.split_by_bits(small_arrays(builder, plan, arrays, hosts, pointers.context.is_old)).0
+    }
 }
 
 /// Fills the arrays that are small, in the plan's window, and of the length that their host memory has. Returns
@@ -39,14 +64,14 @@ pub(super) unsafe fn small_arrays(
     if plan.end.is_some_and(|end| !links[end].is_empty()) {
         return u64::MAX;
     }
-    let most = if plan.plain { (LARGE - 1) / stride } else { BATCH - 1 };
-    let (at_hand, is_plain, mut left, mut copied) = (window.at_hand(), plan.plain, 0, 0);
+    let most = if plan.same_bytes { (LARGE - 1) / stride } else { BATCH - 1 };
+    let (at_hand, is_copied, mut left, mut copied) = (window.at_hand(), plan.same_bytes, 0, 0);
     hosts.iter().for_each(|(host, _)| prefetch(host.raw(), 1));
     for (index, ((address, len), &(host, room))) in arrays.iter_mut().zip(hosts).enumerate() {
         let bytes = len.wrapping_mul(stride);
         if *len != room || host.is_null() || room > most || !(at_hand.holds(*address, bytes, 1) | (bytes == 0)) {
             (*len, left) = (0, left | 1 << index);
-        } else if is_plain {
+        } else if is_copied {
             let copy = window.bytes_at(*address).raw();
             [copy, host.raw()].into_iter().for_each(prefetch_ahead);
             // SAFETY: plain elements have the same bytes on both sides. Both sides have that many, at hand.
@@ -59,7 +84,7 @@ pub(super) unsafe fn small_arrays(
         (Pair { bytes: window.bytes_at(address), address, host, object: DevicePtr::NULL }, len)
     };
     let filled = arrays.iter().zip(hosts).map(pair).filter(|(_, len)| *len > 0);
-    if !is_plain {
+    if !is_copied {
         // SAFETY: the elements were checked and are at hand, and their host memory is as `is_old` says.
         unsafe { builder.frontier.push_arrays(plan, filled, is_old) };
     } else if plan.has_marks && !links.are_null() {

@@ -45,7 +45,7 @@ pub(super) unsafe fn build(checked: &Checked, prebuilt: &PrebuiltValues, host: H
     unsafe {
         commit(checked, prebuilt, Some(checked.request.memory.pool), |builder| {
             builder.frontier.reader.start_at(plan, address);
-            if plan.plain || plan.member.is_some() || len == 0 {
+            if plan.same_bytes || plan.member.is_some() || len == 0 {
                 return builder.fill(plan, (address, len), host, if is_old { len } else { 0 }, [0; 2]);
             }
             store_end(&checked.links, plan, address, len, Some(host));

@@ -2,11 +2,11 @@
 //!
 //! Each unsafe function takes pointers as those of `pointer.rs` do.
 
-use super::arrays::{block_of, small_arrays};
+use super::arrays::{block_of, fill_in_place};
 use super::state::{Builder, CHECKED};
 use crate::engine::download::frontier::{Context, Pair, Strip};
 use crate::engine::download::lengths::device_arrays;
-use crate::engine::download::pairing::{OldElements, old_elements, old_raw_arrays};
+use crate::engine::download::pairing::{OldElements, old_elements};
 use crate::engine::plan::{Follow, Plan};
 use crate::engine::walk::{Batch, HostPtr, Owned, allocate, free};
 use crate::types::shape::{Raw, Shape};
@@ -24,15 +24,10 @@ pub(super) unsafe fn raw_pointers(
     // SAFETY: the pointers are in their structs, and each that is old is good for its length.
     unsafe {
         let mut rest = pointers;
-        if context.is_old && !follow.has_rows() && !builder.job.checked.request.has_aliases {
-            let (mut arrays, mut old) = (Batch::new(), Batch::new());
+        if context.is_old && !builder.job.checked.request.has_aliases {
+            let mut arrays = Batch::new();
             let arrays = device_arrays(&mut builder.frontier.reader, follow, plan, pointers, &mut arrays);
-            let old = old_raw_arrays(follow, plan, pointers, Some(arrays), &mut old);
-            if follow.optional {
-                // Such an array may have to become null.
-                old.iter_mut().filter(|(_, len)| *len == 0).for_each(|(start, _)| *start = HostPtr::NULL);
-            }
-            rest = pointers.split_by_bits(small_arrays(builder, plan, arrays, old, true)).0;
+            rest = fill_in_place(builder, follow, pointers, arrays);
         }
         rest.iter().for_each(|pointer| raw_pointer(builder, follow, raw, plan, pointer, context));
     }

@@ -84,8 +84,7 @@ impl Scatter {
         sort_by_key(memory.pool, &mut self.stray, |copy| copy.from as u64);
         let mut pieces = Vec::new();
         for copy in &self.large {
-            let is_copied = memory.region(copy.from).is_some_and(|region| !region.copy.is_null());
-            let direct = if is_copied {
+            let direct = if memory.has_copy_at(copy.from) {
                 Ok(false)
             } else {
                 // SAFETY: the destination is writable, and no other array has it.
@@ -107,7 +106,8 @@ impl Scatter {
     }
 }
 
-/// After a driver error, new destinations get zeros, so that they are valid all the same.
+/// After a driver error, new destinations get zeros, so that they are valid all the same. Bytes that were checked, which zeros
+/// may not do for, are in a copy that has arrived, and so are read with no call that could fail.
 ///
 /// # Safety
 ///
@@ -115,7 +115,8 @@ impl Scatter {
 unsafe fn fetch(memory: &Memory, window: &[PlainArray]) {
     // SAFETY: the destination has room for its array's bytes.
     let copy = |to: &Destination, bytes: &[u8]| unsafe { copy_bytes(bytes.as_ptr(), to.start.raw(), bytes.len()) };
-    if let Err(error) = memory.failure().and_then(|()| memory.read_window(window, copy)) {
+    let may_read = if memory.has_copy_at(window[0].from) { Ok(()) } else { memory.failure() };
+    if let Err(error) = may_read.and_then(|()| memory.read_window(window, copy)) {
         memory.fail(error);
         for PlainArray { to, len, .. } in window.iter().filter(|array| array.to.is_new) {
             // SAFETY: the destination has room for that many.

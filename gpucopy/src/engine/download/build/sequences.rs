@@ -2,7 +2,7 @@
 //!
 //! Each unsafe function takes pointers as those of `pointer.rs` do.
 
-use super::arrays::{block_of, small_arrays};
+use super::arrays::{block_of, fill_in_place};
 use super::scatter::LARGE;
 use super::state::{Builder, CHECKED};
 use crate::engine::download::frontier::{Pair, Strip};
@@ -12,7 +12,7 @@ use crate::engine::download::reader::DeviceBytes;
 use crate::engine::download::targets::{store_end, store_plain_targets};
 use crate::engine::plan::{Follow, Plan};
 use crate::engine::walk::{Batch, HostPtr, UNUSUAL, allocate, copy_row, free, prefetch, prefetch_ahead};
-use crate::types::shape::{Elements, RawVec, Sequence, Shape};
+use crate::types::shape::{RawVec, Sequence, Shape};
 
 #[inline(never)]
 pub(super) unsafe fn sequences(
@@ -23,14 +23,14 @@ pub(super) unsafe fn sequences(
     pointers: Strip,
 ) {
     let (context, shape) = (pointers.context, plan.shape);
-    let (mut arrays, mut hosts) = (Batch::new(), Batch::new());
+    let mut arrays = Batch::new();
     // SAFETY: each is such a container on the device.
     let arrays = unsafe { device_arrays(&mut builder.frontier.reader, follow, plan, pointers, &mut arrays) };
     let window = builder.frontier.reader.window(plan);
     if builder.phase.makes
         && builder.phase.follows
         && !context.is_old
-        && plan.plain
+        && plan.same_bytes
         && !plan.has_marks
         && window.at_hand().holds_all(arrays, plan, (LARGE - 1) / plan.stride)
     {
@@ -56,13 +56,8 @@ pub(super) unsafe fn sequences(
     }
     // SAFETY: each is a valid container, in the place where it stays.
     let owned = |pointer: Pair| unsafe { (sequence.owned)(pointer.host.raw()) };
-    let mut rest = pointers;
-    if (sequence.wrapped.is_none() || !context.is_old) && !follow.has_rows() {
-        let hosts = hosts.fill(pointers.map(owned).map(|Elements { start, len }| (HostPtr::new(start), len)));
-        // SAFETY: those are the elements that each container owns.
-        rest = pointers.split_by_bits(unsafe { small_arrays(builder, plan, arrays, hosts, context.is_old) }).0;
-    }
-    for pointer in rest.iter() {
+    // SAFETY: each container is old, or has just been made.
+    for pointer in unsafe { fill_in_place(builder, follow, pointers, arrays) } {
         // SAFETY: the container is valid. What is taken out of it is put back, with room for the device's elements.
         unsafe {
             let (((_, len), row), mut old) = (block_of(builder, follow, pointer, context), 0);

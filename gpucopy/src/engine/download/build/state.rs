@@ -132,7 +132,7 @@ impl<'a> Builder<'a> {
             };
         }
         let Frontier { reader, effort, .. } = &mut self.frontier;
-        if !plan.plain {
+        if !plan.same_bytes {
             let mut array =
                 Array::new(plan, reader.locate(plan, address, len).ok().expect(CHECKED), address, host, len);
             let new = array.split(old);
@@ -148,10 +148,13 @@ impl<'a> Builder<'a> {
         *effort += bytes / 64;
         store_plain_targets(&self.job.checked.links, plan, address, len, Some(host));
         reader.find(plan, address, len).ok().expect(CHECKED);
-        // Text must come from the copy that was checked.
-        let is_copied = plan.text || (bytes < scatter::LARGE && !reader.window(plan).region.copy.is_null());
-        match is_copied.then(|| reader.bytes(plan, address, len)).flatten() {
-            // SAFETY: plain elements have the same bytes on both sides, and there is room for them.
+        let copy = match reader.window(plan).region.copy.is_null() {
+            false => (bytes < scatter::LARGE).then(|| reader.bytes(plan, address, len)).flatten(),
+            // Bytes that were checked must not be fetched again.
+            true => (!plan.is_unread()).then(|| reader.bytes(plan, address, len).expect(CHECKED)),
+        };
+        match copy {
+            // SAFETY: the elements have the same bytes on both sides, and there is room for them.
             Some(copy) => unsafe { copy_bytes(copy.raw(), host.raw(), bytes) },
             None => self.tables.scatter.push(PlainArray {
                 from: address.addr(),

@@ -37,7 +37,13 @@ impl<'a> Pass<'a> for Checker<'a> {
             Scalar::Bool => {
                 // SAFETY: a `bool` is one byte.
                 let byte = |pair: Pair| unsafe { pair.bytes.read::<u8>() };
-                let is_any_invalid = numbers.fold(0, |bits, pair| bits | byte(pair)) > 1;
+                // SAFETY: those that lie side by side are one slice, of which a loop can take many at a time.
+                let slice = |first: Pair| unsafe { first.bytes.slice(numbers.len()) };
+                let bits = match numbers.as_array() {
+                    Some((first, [_, 1])) => slice(first).iter().fold(0, |bits, byte| bits | byte),
+                    _ => numbers.fold(0, |bits, pair| bits | byte(pair)),
+                };
+                let is_any_invalid = bits > 1;
                 ("bool", is_any_invalid.then(|| numbers.iter().find(|pair| byte(*pair) > 1)).flatten())
             }
             Scalar::Char => (

@@ -33,7 +33,7 @@ pub(super) unsafe fn follow_one(
     // SAFETY: every form starts with the address, and the pointer is in its struct.
     let (address, (len, row)) =
         unsafe { (pointer.bytes.read(), checked_lengths(checker, follow, plan, pointer, context)?) };
-    let is_borrowed = follow.stays() || matches!(follow.owner, Owner::Borrowed { .. } | Owner::Raw(Raw::Mut));
+    let is_borrowed = follow.is_borrowed();
     let (mut old, mut room) = (OldElements::NONE, len);
     if goal.is_saved() {
         // SAFETY: it is such a pointer.

@@ -9,13 +9,13 @@ use super::state::{Checker, Goal};
 use super::staying::lengths_agree;
 use crate::engine::download::frontier::{Pair, Strip};
 use crate::engine::download::lengths::device_arrays;
-use crate::engine::download::pairing::old_raw_arrays;
+use crate::engine::download::pairing::old_arrays;
 use crate::engine::download::unchanged::UnchangedPart;
 use crate::engine::plan::{Follow, Plan, Step};
 use crate::engine::schedule::{Stop, Walked};
 use crate::engine::walk::{BATCH, Batch, DevicePtr, HostPtr, Mapped};
 use crate::types::layout::array_align;
-use crate::types::shape::{Form, Kind, Owner, Raw, Scalar};
+use crate::types::shape::{Form, Kind, Owner, Scalar};
 use std::hint::select_unpredictable;
 use std::mem::MaybeUninit;
 use std::sync::atomic::Ordering::Relaxed;
@@ -46,22 +46,11 @@ pub(super) unsafe fn follow(
             _ if checker.frontier.position.records_paths() => pointers,
             Owner::Box if boxes(checker, follow, plan, pointers, is_paired) => return Ok(()),
             _ if !checker.may_hurry() => pointers,
-            Owner::Sequence(_) | Owner::Raw(_) if !is_paired && !follow.has_rows() => {
-                let (mut arrays, mut old) = (Batch::new(), Batch::new());
+            Owner::Sequence(_) | Owner::Raw(_) | Owner::Borrowed { .. } if !follow.has_rows() => {
+                let mut arrays = Batch::new();
                 let arrays = device_arrays(&mut checker.frontier.reader, follow, plan, pointers, &mut arrays);
-                let is_kept = matches!(follow.owner, Owner::Raw(Raw::Const | Raw::Mut)) || follow.count.is_function();
-                let mut are_as_old = || {
-                    let old = old_raw_arrays(follow, plan, pointers, None, &mut old);
-                    old.iter().zip(&*arrays).fold(true, |all, (old, array)| all & (old.1 == array.1))
-                };
-                let is_usual = !is_kept || (pointers.context.is_old && !checker.job.has_aliases && are_as_old());
-                if is_usual && small_arrays(checker, plan, pointers, arrays)? {
-                    let has_nulls = follow.count.is_recorded() && arrays.iter().any(|(address, _)| address.is_null());
-                    let mut nulls =
-                        pointers.take(if has_nulls { BATCH } else { 0 }).filter(|one| one.bytes.read::<usize>() == 0);
-                    return nulls.try_for_each(|pointer| count_null(checker, follow, pointer));
-                }
-                pointers
+                let take = |pointers, arrays: &_| usual_arrays(checker, follow, pointers, arrays);
+                pointers.offer(arrays, |(_, len)| *len <= most_in_a_small_array(plan), take)?
             }
             // It owns nothing, so it need only point at an element of its type.
             Owner::Weak(_) => {
@@ -150,22 +139,62 @@ unsafe fn boxes(
     true
 }
 
-/// Follows the arrays of a whole strip, if all are small, sound and in the plan's window. Returns whether it did. It
-/// accepts only what [`follow_one`] would, and pairs nothing with the old value. There is an array for each pointer.
+/// How many elements an array may have, and be followed with others.
+#[inline(always)]
+fn most_in_a_small_array(plan: &Plan) -> usize {
+    match () {
+        () if plan.is_unread() => MOST_BYTES / plan.stride,
+        () if plan.text => 4095,
+        () => BATCH - 1,
+    }
+}
+
+/// Follows the arrays of a whole strip, if all are small, sound and in the plan's window, and as long as the old ones where
+/// that matters. Returns whether it did. It accepts only what [`follow_one`] would. There is an array for each pointer.
+#[inline(never)]
+unsafe fn usual_arrays(
+    checker: &mut Checker,
+    follow: &Follow,
+    pointers: Strip,
+    arrays: &[(DevicePtr, usize)],
+) -> Walked<bool> {
+    let (plan, is_old) = (&checker.job.program.plans[follow.target], pointers.context.is_old);
+    let is_kept = follow.is_borrowed() || follow.count.is_function();
+    // A link may point at the end of an array, but not at that of a single element.
+    if (is_kept && (!is_old || checker.job.has_aliases)) || (plan.end.is_some() && !follow.is_indexed) {
+        return Ok(false);
+    }
+    let (is_paired, mut old) = (is_old && plan.reach.paired, Batch::new());
+    // SAFETY: the pointers are old.
+    let old = (is_kept || is_paired).then(|| &*unsafe { old_arrays(follow, plan, pointers, None, &mut old) });
+    let are_as_old =
+        old.is_none_or(|old| old.iter().zip(arrays).fold(true, |all, (old, array)| all & (old.1 == array.1)));
+    // SAFETY: those are the old arrays, which are as long.
+    if !are_as_old || !unsafe { small_arrays(checker, plan, pointers, arrays, old.filter(|_| is_paired))? } {
+        return Ok(false);
+    }
+    if follow.count.is_recorded() && arrays.iter().any(|(address, _)| address.is_null()) {
+        let mut nulls = pointers.zip(arrays).filter(|(_, (address, _))| address.is_null());
+        nulls.try_for_each(|(pointer, _)| count_null(checker, follow, pointer))?;
+    }
+    Ok(true)
+}
+
+/// The same once the lengths are known to be allowed. If there are `old` arrays, each is as long as its array on the device,
+/// and the two are paired.
 #[inline(never)]
 unsafe fn small_arrays(
     checker: &mut Checker,
     plan: &'static Plan,
     pointers: Strip,
     arrays: &[(DevicePtr, usize)],
+    old: Option<&[(HostPtr, usize)]>,
 ) -> Walked<bool> {
     let Checker { frontier, claims, tables, .. } = checker;
     let (window, stride, align, gap) = (frontier.reader.window(plan), plan.stride, plan.array_align, plan.gap(true));
     // Plain numbers need only lie in the region. Other elements must have arrived too.
-    let (bounds, most) = match () {
-        () if plan.is_unread() => (window.whole(), MOST_BYTES / stride),
-        () => (window.at_hand(), if plan.text { 4095 } else { BATCH - 1 }),
-    };
+    let (bounds, most) =
+        (if plan.is_unread() { window.whole() } else { window.at_hand() }, most_in_a_small_array(plan));
     let run = run_of(arrays, plan, most)
         .filter(|&(start, bytes)| claims.joins(&window.region) && bounds.holds(start, bytes, 1));
     if run.is_none() && !bounds.holds_all(arrays, plan, most) {
@@ -192,12 +221,12 @@ unsafe fn small_arrays(
         return if is_text { Ok(true) } else { Err(Stop) };
     } else if !plan.plain {
         let mut firsts = Batch::new();
-        let firsts = firsts.select(pointers.zip(arrays).map(|(pointer, &(address, len))| {
-            let object = pointers.context.holder(pointer);
-            ((Pair { bytes: window.bytes_at(address), address, host: HostPtr::NULL, object }, len), len > 0)
+        let firsts = firsts.select(pointers.zip(arrays).enumerate().map(|(index, (pointer, &(address, len)))| {
+            let (host, object) = (old.map_or(HostPtr::NULL, |old| old[index].0), pointers.context.holder(pointer));
+            ((Pair { bytes: window.bytes_at(address), address, host, object }, len), len > 0)
         }));
-        // SAFETY: the window has their bytes at hand.
-        unsafe { frontier.push_arrays(plan, firsts.iter().copied(), false) };
+        // SAFETY: the window has their bytes at hand, and old elements are valid and this worker's alone.
+        unsafe { frontier.push_arrays(plan, firsts.iter().copied(), old.is_some()) };
     } else if plan.has_marks {
         filled.for_each(|(address, len)| tables.add_plain_targets(plan, address, len));
     }

@@ -8,7 +8,7 @@ mod pointers;
 use super::follow::Follow;
 use super::graph::{DropFacts, owns_its_data, reachable, signature};
 use super::program::{Adapter, Array, Class, Mark, Number, Op, Plan, Program, Step, Target};
-use super::steps::{all, bytes_written, find_children, has_end_at, has_marks, is_leaf, is_plain, push};
+use super::steps::{all, bytes_written, find_children, has_end_at, has_marks, has_same_bytes, is_leaf, is_plain, push};
 use crate::DeviceCopy;
 use crate::types::layout::{Layout, Member, Record, Tagged, is_nullable};
 use crate::types::shape::{DefaultFn, Kind, Owner, Pointer, Scalar, Shape};
@@ -219,6 +219,7 @@ impl Compiler {
         let (id, layout) = (self.program.plans.len(), Layout::of(shape));
         let children = find_children(&mut steps, id);
         let plain = is_plain(&steps, shape.size, layout.stride()) && !moves;
+        let same_bytes = plain || (!moves && shape.size == layout.stride() && has_same_bytes(&steps, shape.size));
         let member = match steps[..] {
             [Step { host, device: 0, op: Op::Copy(len), .. }] if len == layout.stride() => Some(host),
             _ => None,
@@ -232,9 +233,10 @@ impl Compiler {
             align: layout.align,
             signature: signature(shape),
             leaf: is_leaf(&steps),
+            same_bytes,
             plain,
             member: member.filter(|_| shape.is_projected() && !plain),
-            padded: bytes_written(&steps) != layout.stride() || usage.within == Within::Table,
+            padded: !(same_bytes || bytes_written(&steps) == layout.stride()) || usage.within == Within::Table,
             text: matches!(shape.kind, Kind::Scalar(Scalar::Utf8 | Scalar::CChar)),
             array_align: if let Kind::Scalar(Scalar::Void) = shape.kind { 8 } else { layout.align },
             end,

@@ -1,0 +1,81 @@
+//! Follows a strip of `Rc` or `Arc`.
+//!
+//! Each unsafe function takes pointers as those of `follow.rs` do.
+
+use super::arrays::small_arrays;
+use super::block::{Spot, Strip};
+use super::boxes::boxes;
+use super::pass::Pass;
+use super::placer::{Cursor, Placer};
+use super::pointer::write_form;
+use super::task::STRIP_BYTES;
+use crate::engine::plan::{Count, Follow};
+use crate::engine::walk::{BATCH, Batch, HostPtr};
+use crate::types::shape::{Elements, Shared};
+
+/// Follows the handles of objects that are known already, and returns the others.
+pub(super) unsafe fn known_objects<'c, P: Pass>(
+    placer: &mut Placer<P>,
+    follow: &Follow,
+    shared: &Shared,
+    handles: Strip<'c>,
+) -> Strip<'c> {
+    let (mut views, mut spots) = (Batch::new(), Batch::new());
+    // SAFETY: each is a valid handle.
+    let views = views.fill(handles.map(|slot| unsafe { (shared.view)(slot.host.raw()) }));
+    let spots = placer.pass.find_known(follow.object_kind, views, &mut spots);
+    if P::WRITES {
+        let (mut found, pass, form) = (views.iter().zip(spots), &placer.pass, follow.form);
+        handles.for_each(|slot| {
+            let Some((object, spot @ 1..)) = found.next() else { return };
+            // SAFETY: the slot has room for the form.
+            unsafe { write_form::<P>(slot.out, form, [pass.address_of(Spot::from_word(*spot)), object.len, 0]) };
+        });
+    }
+    handles.split_by_bits(spots.iter().rfold(0, |bits, spot| bits << 1 | u64::from(*spot == 0))).0
+}
+
+/// Places the small objects that no other handle has led to, as if boxes held them. Returns the other handles. An object
+/// with only one handle needs no entry in a table. A slice is placed here only if it is such a one.
+pub(super) unsafe fn new_objects<'c, P: Pass>(
+    placer: &mut Placer<P>,
+    follow: &Follow,
+    shared: &Shared,
+    handles: Strip<'c>,
+) -> Strip<'c> {
+    let (plan, trusts_counts) = (&placer.program.plans[follow.target], placer.program.trusts_counts);
+    let is_single = matches!(follow.count, Count::One) && plan.stride <= STRIP_BYTES / BATCH;
+    if handles.is_empty() || placer.is_full_for(plan) || !(is_single || matches!(follow.count, Count::Stored)) {
+        return handles;
+    }
+    // SAFETY: each is a valid handle, which keeps its object alive for as long as the value is borrowed.
+    let view = |handle: HostPtr| unsafe { (shared.view)(handle.raw()) };
+    let (Cursor { anchor, used, .. }, spacing) = (placer.cursors[plan.id], placer.spacing(plan));
+    // Other threads can change the counts before a replay, and race for the table. Each object gets there the spot that
+    // `boxes` will give it.
+    let bits = placer.pass.keep(|first| {
+        let mut next = Spot { anchor, offset: used.next_multiple_of(plan.align) };
+        handles.enumerate().fold(0, |bits, (index, slot)| {
+            // SAFETY: it is a valid handle, whose counts the program lets this thread read.
+            let is_new = (trusts_counts && unsafe { (shared.is_sole)(slot.host.raw()) })
+                || (is_single && first.claim_object(follow.object_kind, view(slot.host).start.addr(), next));
+            next.offset += spacing * usize::from(is_new);
+            bits | usize::from(is_new) << index
+        })
+    });
+    let (new, others) = handles.split_by_bits(bits as u64);
+    // SAFETY: those are the elements behind each handle.
+    unsafe {
+        if new.is_empty() {
+            handles
+        } else if !is_single {
+            let mut arrays = Batch::new();
+            let arrays =
+                arrays.fill(new.map(|slot| view(slot.host)).map(|Elements { start, len }| (HostPtr::new(start), len)));
+            if small_arrays(placer, follow, new, arrays) { others } else { handles }
+        } else {
+            boxes(placer, follow, new, |handle| HostPtr::new(view(handle).start));
+            others
+        }
+    }
+}
