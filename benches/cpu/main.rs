@@ -15,7 +15,9 @@ use race::{race, timed};
 use rkyv::rancor::Error;
 use std::time::Duration;
 use values::links::Parents;
-use values::{Order, Sample, arrays, c_strings, c_structs, containers, links, lists, maps, roots, sharing, trees};
+use values::{
+    Order, Sample, arrays, c_strings, c_structs, cells, containers, links, lists, maps, roots, sharing, trees,
+};
 
 /// The emulator's memory stands in for the device, so each time includes one more `memcpy`.
 fn ours<T: Sample>(gpu: &Gpu, value: &T, old: &mut T) -> Vec<Duration> {
@@ -100,10 +102,14 @@ const GROUPS: &[Group] = &[
     ("words", "`HashMap<String, Vec<u32>>` of 2^19", |gpu| alone(gpu, || maps::words(1 << 19))),
     ("graph", "2^18 vertices with 2^20 links", |gpu| alone(gpu, || links::graph(1 << 18))),
     ("indices", "The same with indices", |gpu| alone(gpu, || links::indexed_graph(1 << 18))),
-    ("terms", "2^18 `Arc`s with 4 children each", |gpu| alone(gpu, || sharing::terms(&links::layered_graph(1 << 18)))),
+    ("terms", "2^18 `Arc`s in 8 levels", |gpu| alone(gpu, || sharing::terms(&links::layered_graph(1 << 18)))),
     ("arcs", "2^20 distinct `Arc`s", |gpu| alone(gpu, || sharing::points::<sharing::ArcPoint>(1 << 20))),
     ("twice", "The same, each with two handles", |gpu| alone(gpu, || sharing::points::<sharing::TwoHandles>(1 << 20))),
     ("boxes", "The same with `Box`", |gpu| alone(gpu, || sharing::points::<sharing::BoxPoint>(1 << 20))),
+    ("cells", "Tree of 2^18 `Rc<RefCell>`s", |gpu| alone(gpu, || cells::widgets(1 << 18))),
+    ("widgets", "The same with children in a `Vec`", |gpu| alone(gpu, || cells::owned_widgets(1 << 18))),
+    ("mask", "2^26 `bool`s", |gpu| alone(gpu, || arrays::mask::<bool>(1 << 26))),
+    ("bytes", "As many `u8`s", |gpu| alone(gpu, || arrays::mask::<u8>(1 << 26))),
     ("btrees", "2^16 `BTreeMap`s of 16", |gpu| alone(gpu, || maps::small_maps::<maps::SmallMap>(1 << 16, 16))),
     ("pairs", "The same as `Vec`s of pairs", |gpu| alone(gpu, || maps::small_maps::<maps::Pairs>(1 << 16, 16))),
 ];

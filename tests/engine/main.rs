@@ -10,6 +10,7 @@ mod c_edits;
 mod c_hazards;
 mod c_parts;
 mod c_sample;
+mod checked_arrays;
 #[path = "../device/child.rs"]
 mod child;
 mod columns;
@@ -23,6 +24,7 @@ mod hashed;
 mod image;
 mod lab;
 mod large_objects;
+mod many_arrays;
 mod model;
 mod neighbours;
 mod old_values;

@@ -1,6 +1,6 @@
 //! Graphs of `Rc` and `Arc` that are large enough for threads to share.
 
-use crate::lab::{Lab, on_eight_threads};
+use crate::lab::{Lab, assert_refused, on_eight_threads};
 use fastrand::Rng;
 use gpucopy::{DeviceCopy, Problem};
 use std::cell::RefCell;
@@ -110,5 +110,83 @@ fn weaks_of_both_kinds_lead_to_their_objects_or_to_nothing() {
             assert_eq!((**local, Rc::weak_count(local), Arc::weak_count(sent)), (target(id), 1, 1));
         }
         assert_eq!(Rc::weak_count(&outside), 0);
+    });
+}
+
+#[derive(DeviceCopy)]
+struct Widget {
+    children: Vec<Rc<RefCell<Widget>>>,
+    parent: rc::Weak<RefCell<Widget>>,
+    id: usize,
+}
+
+/// The widgets of a tree, a level at a time. Each has four children, for as long as there are any.
+fn widgets(len: usize) -> Vec<Rc<RefCell<Widget>>> {
+    let mut all = Vec::<Rc<RefCell<Widget>>>::new();
+    for id in 0..len {
+        let parent = id.checked_sub(1).map(|before| all[before / 4].clone());
+        let weak = parent.as_ref().map_or_else(rc::Weak::new, Rc::downgrade);
+        all.push(Rc::new(RefCell::new(Widget { children: Vec::new(), parent: weak, id })));
+        parent.inspect(|parent| parent.borrow_mut().children.push(all[id].clone()));
+    }
+    all
+}
+
+#[test]
+fn a_large_tree_of_cells_keeps_its_parents_and_may_be_borrowed_meanwhile() {
+    on_eight_threads(|| {
+        let sent = widgets(20_000);
+        let borrow = sent[19_000].borrow();
+        let mut level = vec![Lab::new().gpu.upload(&sent[0]).unwrap().download().unwrap()];
+        drop(borrow);
+        assert!(sent.iter().all(|widget| widget.try_borrow_mut().is_ok()));
+        let (_root, mut ids) = (level[0].clone(), Vec::new());
+        while !level.is_empty() {
+            let is_parent = |widget, child: &Rc<RefCell<Widget>>| child.borrow().parent.as_ptr() == Rc::as_ptr(widget);
+            assert!(level.iter().all(|widget| widget.borrow().children.iter().all(|child| is_parent(widget, child))));
+            ids.extend(level.iter().map(|widget| widget.borrow().id));
+            level = level.iter().flat_map(|widget| widget.borrow().children.clone()).collect();
+        }
+        assert!(ids.into_iter().eq(0..20_000));
+    });
+}
+
+#[test]
+fn a_cell_that_is_mutably_borrowed_is_refused_whichever_thread_meets_it() {
+    on_eight_threads(|| {
+        let (lab, sent) = (Lab::new(), widgets(20_000));
+        for (id, path) in [(5461, [0; 7]), (12_345, [1, 2, 2, 3, 2, 1, 0]), (19_999, [3, 2, 0, 3, 0, 2, 2])] {
+            assert_eq!(path.iter().fold(0, |parent, index| 4 * parent + 1 + index), id);
+            let _borrow = sent[id].borrow_mut();
+            let path = path.map(|index| format!("children[{index}]")).join(".");
+            assert_refused(lab.gpu.upload(&sent[0]), &path, Problem::Locked);
+        }
+    });
+}
+
+#[test]
+fn one_weak_among_many_that_points_at_no_such_object_is_refused() {
+    on_eight_threads(|| {
+        let (lab, objects) = (Lab::new(), Vec::from_iter((0..3000u64).map(Rc::new)));
+        let (value, at) = lab.upload((Vec::from_iter(objects.iter().map(Rc::downgrade)), objects));
+        let weak = lab.word(at) + 8 * 2500;
+        for (address, problem) in [(lab.word(weak) + 4, Problem::Misaligned), (lab.word(at), Problem::WrongType)] {
+            lab.set_word(weak, address);
+            assert_refused(value.download(), "it.0[2500]", problem);
+        }
+    });
+}
+
+#[test]
+fn a_cycle_is_found_below_a_part_that_is_too_deep_for_threads_to_clear() {
+    on_eight_threads(|| {
+        let lab = Lab::new();
+        let (value, at) = lab.upload(terms(100, 100));
+        // A term of the second level is made its own last child.
+        let term = lab.word(lab.word(at) + 8 * 150);
+        lab.set_word(lab.word(term) + 16, term);
+        let error = value.download().err().unwrap();
+        assert_eq!(error.problem(), Some(Problem::Cycle), "{error}");
+        assert!(error.path().unwrap().ends_with(".children[2]"), "{error}");
     });
 }

@@ -4,6 +4,7 @@ use crate::meter::Meter;
 use crate::sample::{Dice, Everything, Sample};
 use gpucopy::testing::Probe;
 use gpucopy::{DeviceCopy, Error, Gpu, Grid, OnDevice, Result, field};
+use std::num::NonZero;
 
 /// Runs `session` once for each of its driver calls, with that call failing, or that and all later ones.
 fn fail_each_call(is_sticky: bool, session: impl Fn(&Gpu) -> Result<()> + Sync) {
@@ -65,6 +66,22 @@ fn any_call_of_a_transfer_can_fail_without_a_leak() {
 #[test]
 fn the_context_can_be_lost_at_any_call_of_a_transfer_without_a_leak() {
     fail_each_call(true, transfers);
+}
+
+/// Plain numbers are left on the device until the build, and get zeros if the driver then fails. Checked ones must not.
+fn checked_beside_plain(gpu: &Gpu) -> Result<()> {
+    let (ones, mut old) = (vec![NonZero::<u32>::MIN; 100_000], (Vec::new(), Vec::new()));
+    let value = gpu.upload(&(vec![7u8; 600_000], ones.clone()))?;
+    let merged = value.download_into(&mut old);
+    // SAFETY: they are read as plain numbers, so that a zero among them would be seen.
+    let numbers = unsafe { std::slice::from_raw_parts(old.1.as_ptr().cast::<u32>(), old.1.len()) };
+    assert!(numbers.iter().all(|number| *number == 1));
+    merged.map(|()| assert!(old.1 == ones))
+}
+
+#[test]
+fn a_driver_error_leaves_no_zeros_where_zero_is_not_valid() {
+    fail_each_call(false, checked_beside_plain);
 }
 
 #[derive(DeviceCopy)]

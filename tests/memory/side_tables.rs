@@ -2,6 +2,7 @@
 
 use crate::meter::Meter;
 use gpucopy::{DeviceCopy, Gpu, Link};
+use std::cell::RefCell;
 use std::sync::Arc;
 
 const MOST_BYTES: usize = 64;
@@ -133,4 +134,20 @@ fn shared_objects_of_many_types_cost_at_most_64_bytes() {
         let [up, down] = five_kinds!(Arc, meter, count / 5);
         [[up, down - count * size_of::<[u64; 3]>()], five_kinds!(Box, meter, count / 5)]
     });
+}
+
+#[test]
+fn an_upload_that_runs_none_of_the_users_code_keeps_nothing_for_a_ref_cell() {
+    const COUNT: usize = 50_000;
+    crate::suite::keep_the_context();
+    let [[with, _], [without, _]] = Meter::run(8, |meter| {
+        let cells = Vec::from_iter((0..COUNT as u64).map(RefCell::new));
+        let numbers = Vec::from_iter(0..COUNT as u64);
+        [
+            peaks(meter, cells, |cells| cells.iter().map(|cell| *cell.borrow()).eq(0..COUNT as u64)),
+            peaks(meter, numbers, |numbers| numbers.iter().copied().eq(0..COUNT as u64)),
+        ]
+    });
+    // A guard would take over 50 bytes.
+    assert!(with.saturating_sub(without) < 8 * COUNT, "{with} against {without}");
 }

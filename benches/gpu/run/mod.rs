@@ -82,6 +82,8 @@ const GROUPS: &[Group] = &[
     ("graph", twins::graph),
     ("shared-graph", twins::shared_graph),
     ("arcs", twins::distinct_arcs),
+    ("cells", twins::cell_tree),
+    ("mask", twins::mask),
     ("btrees", twins::small_maps),
     ("columns", layouts::columns),
     ("hashed-kernels", layouts::hashed_kernels),

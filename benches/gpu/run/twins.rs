@@ -6,7 +6,7 @@ use super::race::race;
 use super::report::Bar;
 use super::structures::{MILLION, PHASES, with_gpucopy};
 use super::values::links::{self, Parents};
-use super::values::{Sample, arrays, c_strings, c_structs, containers, maps, roots, sharing};
+use super::values::{Sample, arrays, c_strings, c_structs, cells, containers, maps, roots, sharing};
 use std::time::Duration;
 
 const ROUNDS: usize = 7;
@@ -104,8 +104,18 @@ pub fn graph(bench: &mut Bench) {
 
 pub fn shared_graph(bench: &mut Bench) {
     let indexed = || links::layered_graph(1 << 18);
-    let value = ("Graph of 2^18 `Arc`s with 4 children each", || sharing::terms(&indexed()));
+    let value = ("Graph of 2^18 `Arc`s in 8 levels", || sharing::terms(&indexed()));
     compare(bench, value, ("the same with indices", indexed), Bar::None);
+}
+
+pub fn cell_tree(bench: &mut Bench) {
+    let value = ("Tree of 2^18 `Rc<RefCell>`s with `Weak` parents", || cells::widgets(1 << 18));
+    compare(bench, value, ("children in a `Vec`, and no parents", || cells::owned_widgets(1 << 18)), Bar::None);
+}
+
+pub fn mask(bench: &mut Bench) {
+    let bytes = ("as many `u8`s", || arrays::mask::<u8>(1 << 26));
+    compare(bench, ("2^26 `bool`s", || arrays::mask::<bool>(1 << 26)), bytes, Bar::None);
 }
 
 pub fn distinct_arcs(bench: &mut Bench) {

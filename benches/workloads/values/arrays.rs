@@ -14,6 +14,31 @@ impl Sample for f32 {
     }
 }
 
+impl Sample for u8 {
+    fn spoil(&mut self) {
+        *self = 0;
+    }
+
+    fn matches(&self, original: &Self) -> bool {
+        self == original
+    }
+}
+
+impl Sample for bool {
+    fn spoil(&mut self) {
+        *self = false;
+    }
+
+    fn matches(&self, original: &Self) -> bool {
+        self == original
+    }
+}
+
+/// A mask, as `bool`s or as bytes.
+pub fn mask<T: From<bool> + Send>(len: usize) -> Vec<T> {
+    (0..len).into_par_iter().map(|index| (index % 7 < 3).into()).collect()
+}
+
 impl Sample for String {
     fn spoil(&mut self) {
         self.make_ascii_uppercase();

@@ -3,6 +3,7 @@
 pub mod arrays;
 pub mod c_strings;
 pub mod c_structs;
+pub mod cells;
 pub mod containers;
 pub mod links;
 pub mod lists;
@@ -15,7 +16,7 @@ use gpucopy::DeviceCopy;
 use rayon::prelude::*;
 
 /// A value that a benchmark can check after a download.
-pub trait Sample: DeviceCopy + Send + Sync {
+pub trait Sample: DeviceCopy {
     /// Whether `download` can make a new value of this type.
     const CAN_DOWNLOAD: bool = true;
 
@@ -29,7 +30,7 @@ pub trait Sample: DeviceCopy + Send + Sync {
 /// Threads spoil and check a vector in pieces of at least this size.
 const PIECE_BYTES: usize = 4096;
 
-impl<T: Sample> Sample for Vec<T> {
+impl<T: Sample + Send + Sync> Sample for Vec<T> {
     const CAN_DOWNLOAD: bool = T::CAN_DOWNLOAD;
 
     fn spoil(&mut self) {
