@@ -27,6 +27,10 @@ struct Tile {
 #[derive(DeviceCopy, Clone, Copy, Debug, PartialEq)]
 struct Loose(bool, char, Ground);
 
+/// These leave none, but Rust is free to put them in another order.
+#[derive(DeviceCopy, Clone, Copy, Debug, PartialEq)]
+struct Dense(bool, bool, Ground, char);
+
 /// Short and long arrays of `values` come back as they were. With `invalid` at the start of their last element, they are
 /// refused at `member` of that.
 fn travels<T: DeviceCopy + Copy + Debug + PartialEq + Send + 'static>(values: [T; 3], invalid: &[u8], member: &str) {
@@ -64,6 +68,34 @@ fn so_do_arrays_of_structs_of_them() {
     let parts = [('a', Ground::Water, true), ('b', Ground::Sand, false), ('c', Ground::Rock, true)];
     travels(parts.map(|(sign, ground, wall)| Tile { sign, ground, walls: [wall, !wall] }), &[0xff; 4], ".sign");
     travels(parts.map(|(sign, ground, wall)| Loose(wall, sign, ground)), &[2], ".0");
+    travels(parts.map(|(sign, ground, wall)| Dense(wall, !wall, ground, sign)), &[2], ".0");
+}
+
+#[test]
+fn the_repr_of_a_remote_definition_is_not_taken_for_that_of_its_type() {
+    /// Three of its four bytes are padding.
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    #[repr(u8, align(4))]
+    enum Narrow {
+        Off,
+        On,
+    }
+    #[derive(DeviceCopy)]
+    #[device_copy(remote = "Narrow")]
+    #[repr(u32)]
+    enum Wide {
+        Off,
+        On,
+    }
+    #[derive(DeviceCopy)]
+    struct Switch(#[device_copy(with = Wide)] Narrow);
+
+    let mut switches = vec![Switch(Narrow::Off), Switch(Narrow::On)];
+    // SAFETY: these bytes of each are padding.
+    switches.iter_mut().for_each(|switch| unsafe { (&raw mut switch.0).cast::<u8>().add(1).write_bytes(0xcc, 3) });
+    let lab = Lab::new();
+    let (_value, at) = lab.upload(switches);
+    assert_eq!(lab.bytes(lab.word(at), 8), [0, 0, 0, 0, 1, 0, 0, 0]);
 }
 
 #[test]

@@ -79,8 +79,8 @@ fn deques_come_back_whether_or_not_they_wrap_around() {
         let (sent, mut old) = (deques(3, 0), deques(7, 1));
         assert!([&sent, &old].iter().all(|deques| deques.iter().any(|deque| !deque.as_slices().1.is_empty())));
         // This one's first run alone is as long as the device's array.
-        old[1].push_front(5);
-        assert_eq!((old[1].as_slices().0.len(), old[1].len(), sent[1].len()), (1, 2, 1));
+        old[1501].push_front(5);
+        assert_eq!((old[1501].as_slices().0.len(), old[1501].len(), sent[1501].len()), (1, 2, 1));
         Lab::new().gpu.upload(&sent).unwrap().download_into(&mut old).unwrap();
         assert!(old == rows());
     });

@@ -245,13 +245,14 @@ fn a_slice_of_another_length_is_refused() {
 #[test]
 fn a_list_node_that_is_passed_over_still_has_one_owner_and_a_sound_next() {
     on_eight_threads(|| {
+        let lists = || Vec::from_iter((0..1000).map(|list| chain(40 * list, 40)));
+        assert!(Lab::new().gpu.upload(&lists()).unwrap().download().unwrap() == lists());
         // Nodes that each point at their neighbour are checked in runs. These lie in the middle of some.
         for depth in [2, 5, 7] {
             let node_of = |lab: &Lab, at, list: u64| {
                 (0..depth).fold(lab.word(lab.word(at) + 8 * list), |node, _| lab.word(node + 8))
             };
             let path = format!("it[700]{}", ".next".repeat(depth + 1));
-            let lists = || Vec::from_iter((0..1000).map(|_| chain(0, 40)));
             refuses(lists, |lab, at| lab.set_word(node_of(lab, at, 700) + 8, WILD), &path, Outside);
             refuses(lists, |lab, at| lab.set_word(node_of(lab, at, 700) + 8, node_of(lab, at, 10)), &path, Overlap);
         }

@@ -4,6 +4,7 @@ use crate::meter::Meter;
 use crate::sample::{Dice, Everything, Sample};
 use gpucopy::testing::Probe;
 use gpucopy::{DeviceCopy, Error, Gpu, Grid, OnDevice, Result, field};
+use std::ffi::CString;
 use std::num::NonZero;
 
 /// Runs `session` once for each of its driver calls, with that call failing, or that and all later ones.
@@ -114,6 +115,36 @@ fn growth(gpu: &Gpu) -> Result<()> {
 fn any_call_of_a_launch_that_grows_its_heap_can_fail_without_a_leak() {
     fail_each_call(false, growth);
     fail_each_call(true, growth);
+}
+
+#[derive(DeviceCopy)]
+struct Note {
+    text: CString,
+}
+
+gpucopy::kernels! {
+    struct Writer {
+        #[allocates]
+        fn write(note: &mut Note, len: u64);
+    }
+}
+
+/// A read of one part has no copy of the heap, so it finds the end of this string a page at a time.
+fn long_string_in_a_heap(gpu: &Gpu) -> Result<()> {
+    let source = "__global__ void write(Note* note, uint64_t len) {
+        char* text = gpucopy::alloc<char>(len + 1);
+        for (uint64_t i = 0; i <= len; i++) text[i] = i < len ? 'a' : 0;
+        note->text = text;
+    }";
+    let (writer, mut value) = (Writer::compile(gpu, source)?, gpu.upload(&Note { text: CString::default() })?);
+    // SAFETY: one thread.
+    unsafe { writer.write(Grid::new(1, 1), &mut value, 40_000)? };
+    value.read(field!(Note, text)).map(|text| assert!(text.as_bytes() == [b'a'; 40_000]))
+}
+
+#[test]
+fn any_call_of_a_read_of_a_long_c_string_can_fail() {
+    fail_each_call(false, long_string_in_a_heap);
 }
 
 #[derive(DeviceCopy, Clone, Debug, PartialEq)]

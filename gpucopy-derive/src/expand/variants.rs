@@ -22,10 +22,12 @@ pub(super) fn expand(variants: &[Variant], repr: &Repr, declaration: &TokenStrea
         super::updated(quote!(__g::Variant), &members, quote!(__g::variant(#name, #discriminant, #fields)))
     });
     let (variant, inspect, make) = (variant(variants, host), inspect(variants, host), make(variants, host));
+    let is_remote = host.is_remote;
     quote! {
         __g::Kind::Enum(__g::Enum {
             declaration: #declaration,
             repr: #scalar,
+            is_remote: #is_remote,
             variants: &[#(#each),*],
             access: __g::VariantAccess { variant: #variant, inspect: #inspect, make: #make },
         })

@@ -25,8 +25,9 @@ pub(crate) struct Program {
     pub has_raw: bool,
     /// An upload may read the counts of an `Rc` or an `Arc`, and take an object with one handle to be met only once.
     pub trusts_counts: bool,
-    /// The user's code can run during a walk of the host value, or while what it has found is in use.
-    pub(super) may_be_disturbed: bool,
+    /// The user's code may run during a walk of the host value, or while what that has found is in use. It is so with an
+    /// adapter or a length function, and for every program that is only for the host.
+    pub(super) walks_run_users_code: bool,
     /// The path of a part that no check of device bytes can prove valid, and the reason.
     pub unchecked: Option<(String, &'static str)>,
     /// The name of a type in it that has `upload_only`.
@@ -51,7 +52,7 @@ impl Program {
 
     /// How to look into a cell with no guard, and on any thread, if nothing could change it meanwhile.
     pub fn peek_for(&self, cell: &shape::Cell) -> Option<PeekFn> {
-        cell.peek.filter(|_| !self.may_be_disturbed)
+        cell.peek.filter(|_| !self.walks_run_users_code)
     }
 
     /// Whether an adapter's device form has adapted fields of its own.
@@ -117,7 +118,7 @@ pub(crate) struct Plan {
     pub leaf: bool,
     /// It has the same bytes on both sides, so an array of it is one copy. A download may still have to check them.
     pub same_bytes: bool,
-    /// So it has, and no step needs a check.
+    /// It has the same bytes on both sides, and every bit pattern is valid.
     pub plain: bool,
     /// It is a projection whose device bytes are plain, and lie at this offset of each host element.
     pub member: Option<usize>,

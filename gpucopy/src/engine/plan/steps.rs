@@ -72,7 +72,7 @@ pub(super) fn has_same_bytes(steps: &[Step], size: usize) -> bool {
         }
         // Rust promises that an enum with a `repr` and no fields is its discriminant.
         Op::Choice(choice) if choice.shape.drop.is_none() && choice.arms.iter().all(|arm| arm.fields.is_empty()) => {
-            let Kind::Enum(Enum { repr, .. }) = choice.shape.kind else { return None };
+            let Kind::Enum(Enum { repr, is_remote: false, .. }) = choice.shape.kind else { return None };
             repr.map(Scalar::size).filter(|size| *size == choice.shape.size)
         }
         _ => None,

@@ -197,7 +197,7 @@ impl<'a> Cutter<'a> {
 
 // SAFETY: a worker that is forked takes only parts that need no guard and only shared adapters, so its holdings stay
 // empty, and it only reads the value. The calling thread is inside the walk meanwhile. The only user's code that it
-// runs is that of shared adapters, which a program has only if the walk reads inside no `Cell` and peeks nowhere. So nothing that a
+// runs is that of shared adapters, which a program has only if the walk reads inside no cell without a guard. So nothing that a
 // worker reads can change, even in the parts of the value that are not `Sync`.
 unsafe impl Send for Cutter<'_> {}
 

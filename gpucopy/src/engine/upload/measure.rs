@@ -72,7 +72,7 @@ impl<'a> Measure<'a> {
         let is_bytes = plan.same_bytes && matches!(block.source, Source::Array);
         let is_pinned = is_bytes && bytes >= WORTH_ASKING && is_pinned.is_some_and(|ask| ask(block.host.raw(), bytes));
         if bytes > 0 && !is_pinned {
-            // One plain element may be larger than a task.
+            // One such element may be larger than a task.
             let is_cut = is_bytes && self.job.purpose == Purpose::Upload;
             let block = if is_cut { Block::new(self.job.program.bytes(), block.host, bytes, true) } else { *block };
             self.pieces.push(Piece { anchor, block, columns: &[], is_last: true });
@@ -136,7 +136,8 @@ impl<'a> Measure<'a> {
         plan.has_marks || self.job.notes_all
     }
 
-    /// Meets small arrays with no spare capacity, while no paths are recorded: the start, length and spot of each.
+    /// Meets small arrays, while no paths are recorded: the start, length and spot of each. They may have spare capacity
+    /// only if there are no guards.
     #[inline(always)]
     pub fn note_arrays(
         &mut self,

@@ -201,7 +201,7 @@ impl<P: Pass> Placer<P> {
         plan.class.goes_up() && (!plan.leaf || self.pass.needs_leaves(plan))
     }
 
-    /// Copies a block if it is plain, and otherwise queues it.
+    /// Copies a block if it has the same bytes on both sides, and otherwise queues it.
     ///
     /// # Safety
     ///
@@ -230,7 +230,7 @@ impl<P: Pass> Placer<P> {
             if !plan.same_bytes {
                 enqueue(self.work.queue(plan, false), plan, Slot { host, out }, len);
             } else if P::WRITES {
-                // SAFETY: plain elements have the same bytes on both sides, and this is their part of the room.
+                // SAFETY: the elements have the same bytes on both sides, and this is their part of the room.
                 unsafe { copy_bytes(host.raw(), out.raw(), len * plan.stride) };
             } else {
                 mark_plain(&mut self.pass, plan, Slot { host, out }, len);

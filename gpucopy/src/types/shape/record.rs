@@ -185,6 +185,8 @@ pub struct Enum {
     pub declaration: Declaration,
     /// The integer in its `repr`, if it has one.
     pub repr: Option<Scalar>,
+    /// A `remote` definition describes it, so `repr` need not be that of the host type.
+    pub is_remote: bool,
     /// Every variant, in declaration order.
     pub variants: &'static [Variant],
     /// Reads and makes the variants.

@@ -74,7 +74,7 @@ pub(super) unsafe fn small_arrays(
         } else if is_copied {
             let copy = window.bytes_at(*address).raw();
             [copy, host.raw()].into_iter().for_each(prefetch_ahead);
-            // SAFETY: plain elements have the same bytes on both sides. Both sides have that many, at hand.
+            // SAFETY: the elements have the same bytes on both sides. Both sides have that many, at hand.
             unsafe { copy_row(copy, host.raw(), bytes) };
             copied += bytes;
         }

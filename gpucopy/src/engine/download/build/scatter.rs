@@ -1,4 +1,4 @@
-//! Copies plain arrays from the device to their destinations, many to one driver call.
+//! Copies arrays that have the same bytes on both sides to their destinations, many to one driver call.
 
 use crate::engine::download::gather::{MOST_SKIPPED, Stretch, extent};
 use crate::engine::download::memory::Memory;
@@ -11,7 +11,7 @@ const ENOUGH: usize = 2 << 20;
 pub(super) const LARGE: usize = 256 << 10;
 
 /// Bytes that are yet to be copied.
-pub(super) type PlainArray = Stretch<Destination>;
+pub(super) type UncopiedArray = Stretch<Destination>;
 
 #[derive(Clone, Copy)]
 pub(super) struct Destination {
@@ -22,16 +22,16 @@ pub(super) struct Destination {
 
 #[derive(Default)]
 pub(super) struct Scatter {
-    recent: Vec<PlainArray>,
+    recent: Vec<UncopiedArray>,
     recent_bytes: usize,
     /// Too far from their neighbours for one worker to fetch well.
-    stray: Vec<PlainArray>,
-    large: Vec<PlainArray>,
+    stray: Vec<UncopiedArray>,
+    large: Vec<UncopiedArray>,
 }
 
 impl Scatter {
     #[inline(always)]
-    pub fn push(&mut self, copy: PlainArray) {
+    pub fn push(&mut self, copy: UncopiedArray) {
         if copy.len >= LARGE {
             self.large.push(copy);
         } else {
@@ -70,7 +70,7 @@ impl Scatter {
         self.large.append(&mut other.large);
     }
 
-    /// Makes every copy that is left. It must not be used again.
+    /// Makes every copy that is left.
     ///
     /// # Safety
     ///
@@ -92,7 +92,7 @@ impl Scatter {
             };
             if !direct.map_err(|error| memory.fail(error)).unwrap_or(false) {
                 let step = (copy.len / 64).clamp(LARGE, ENOUGH);
-                pieces.extend((0..copy.len).step_by(step).map(|start| PlainArray {
+                pieces.extend((0..copy.len).step_by(step).map(|start| UncopiedArray {
                     from: copy.from + start,
                     to: Destination { start: copy.to.start.add(start), ..copy.to },
                     len: step.min(copy.len - start),
@@ -102,23 +102,28 @@ impl Scatter {
         let windows: Vec<_> = memory.windows(&self.stray).chain(pieces.chunks(1)).collect();
         // SAFETY: each destination is writable, and each window is fetched by one thread.
         let fetch = |index: usize| unsafe { fetch(memory, windows[index]) };
-        if is_long { memory.pool.each(windows.len(), fetch) } else { (0..windows.len()).for_each(fetch) }
+        if is_long {
+            memory.pool.each(windows.len(), fetch)
+        } else {
+            (0..windows.len()).for_each(fetch)
+        }
+        *self = Scatter::default();
     }
 }
 
-/// After a driver error, new destinations get zeros, so that they are valid all the same. Bytes that were checked, which zeros
-/// may not do for, are in a copy that has arrived, and so are read with no call that could fail.
+/// After a driver error, new destinations get zeros, so that they are valid all the same. Zeros may be invalid for a type that
+/// is checked, but its bytes come from a copy that has arrived, with no call that could fail.
 ///
 /// # Safety
 ///
 /// Each destination must be writable for its array's length.
-unsafe fn fetch(memory: &Memory, window: &[PlainArray]) {
+unsafe fn fetch(memory: &Memory, window: &[UncopiedArray]) {
     // SAFETY: the destination has room for its array's bytes.
     let copy = |to: &Destination, bytes: &[u8]| unsafe { copy_bytes(bytes.as_ptr(), to.start.raw(), bytes.len()) };
     let may_read = if memory.has_copy_at(window[0].from) { Ok(()) } else { memory.failure() };
     if let Err(error) = may_read.and_then(|()| memory.read_window(window, copy)) {
         memory.fail(error);
-        for PlainArray { to, len, .. } in window.iter().filter(|array| array.to.is_new) {
+        for UncopiedArray { to, len, .. } in window.iter().filter(|array| array.to.is_new) {
             // SAFETY: the destination has room for that many.
             unsafe { to.start.raw().write_bytes(0, *len) };
         }

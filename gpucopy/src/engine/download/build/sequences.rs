@@ -140,7 +140,7 @@ pub(super) unsafe fn c_strings(
     }
 }
 
-/// Copies plain elements to an allocation, and then makes a container of that at `out`.
+/// Copies elements that have the same bytes on both sides to an allocation, and then makes a container of that at `out`.
 ///
 /// # Safety
 ///
@@ -155,7 +155,7 @@ unsafe fn make_filled(
     out: HostPtr,
 ) {
     prefetch_ahead(bytes.raw());
-    // SAFETY: plain elements have the same bytes on both sides, so the copy initialises the whole allocation.
+    // SAFETY: the elements have the same bytes on both sides, so the copy initialises the whole allocation.
     unsafe {
         copy_row(bytes.raw(), start.raw(), len * plan.stride);
         (sequence.put)(out.raw(), RawVec { start: start.raw(), len, capacity: len });

@@ -4,7 +4,7 @@ use super::counts::{UncountedHandle, UnresolvedWeak};
 use super::map::UnfilledMaps;
 use super::members::PlainMembers;
 use super::prebuilt::PrebuiltValues;
-use super::scatter::{self, Destination, PlainArray, Scatter};
+use super::scatter::{self, Destination, Scatter, UncopiedArray};
 use crate::engine::download::check::Checked;
 use crate::engine::download::frontier::{Array, Context, Frontier};
 use crate::engine::download::targets::{store_end, store_plain_targets};
@@ -156,7 +156,7 @@ impl<'a> Builder<'a> {
         match copy {
             // SAFETY: the elements have the same bytes on both sides, and there is room for them.
             Some(copy) => unsafe { copy_bytes(copy.raw(), host.raw(), bytes) },
-            None => self.tables.scatter.push(PlainArray {
+            None => self.tables.scatter.push(UncopiedArray {
                 from: address.addr(),
                 to: Destination { start: host, is_new: old < len },
                 len: bytes,

@@ -103,7 +103,7 @@ pub(super) unsafe fn gather_nodes<const IS_BARE_LIST: bool>(
     walked?;
     checker.frontier.effort += if IS_BARE_LIST { (run.next.addr() - run.start.addr()) / 64 } else { 0 };
     if let ([[_, offset]], [first, ..], [node]) = (&plan.children[..], batch.as_slice(), &mut stack[..]) {
-        // A run starts after the first node's child, so this one has had no jump since.
+        // The first child always starts a run. If the run still starts there, the whole batch was in order.
         let is_in_order = run.start == first.address.add(2 * stride) && node.address.add(stride) == run.next;
         let nodes = (run.next.addr() - run.start.addr()) / stride + 1;
         checker.nodes_in_order = if is_in_order { checker.nodes_in_order + nodes } else { 0 };

@@ -124,7 +124,7 @@ impl<'a> Request<'a> {
         Ok(others.into_iter().map(|other| other.tables).collect())
     }
 
-    /// The result lacks what the job has.
+    /// Looks at what all the workers have gathered. The caller fills in `objects` and `pointer_table`.
     #[inline(always)]
     fn conclude(self, tables: &mut [&mut SideTables]) -> Result<Checked<'a>, Suspect> {
         let (memory, program) = (self.memory, self.origin.program);

@@ -280,11 +280,12 @@ fn claim_with_room(
     if len == 0 {
         return Ok(None);
     }
-    // A C string has been read already, to find its end.
-    if plan.is_unread() || matches!(plan.shape.kind, Kind::Scalar(Scalar::CChar)) {
+    let is_c_string = matches!(plan.shape.kind, Kind::Scalar(Scalar::CChar));
+    if plan.is_unread() || is_c_string {
         tables.add_plain_targets(plan, address, len);
-        frontier.effort += if plan.text { len / 64 } else { 0 };
-        return if plan.text && claims.bytes > checker.job.memory.size { Err(Stop) } else { Ok(None) };
+    }
+    if plan.is_unread() {
+        return Ok(None);
     }
     // Blocks that overlap must not each be read in full.
     if claims.bytes > checker.job.memory.size {
@@ -299,6 +300,10 @@ fn claim_with_room(
         }));
     }
     checker.frontier.effort += len / 64;
+    // It has been read already to find its end, but perhaps in pieces. The build now has a copy of the whole.
+    if is_c_string {
+        return Ok(None);
+    }
     // SAFETY: the reader has found that many bytes there.
     match std::str::from_utf8(unsafe { checker.frontier.reader.wait(late, len)?.slice(len) }) {
         Ok(_) => Ok(None),

@@ -42,7 +42,7 @@ pub(super) fn program(root: &'static Shape, for_host: bool) -> Program {
     if compiler.has_unguarded_cell {
         compiler.program.adapters.iter_mut().for_each(|adapter| adapter.is_shared = false);
     }
-    compiler.program.may_be_disturbed |= for_host || !compiler.program.adapters.is_empty();
+    compiler.program.walks_run_users_code |= for_host || !compiler.program.adapters.is_empty();
     super::reach::settle(&mut compiler.program);
     compiler.program.trusts_counts = super::reach::trusts_counts(&compiler.program);
     let runs_users_code = !compiler.program.adapters.is_empty() || compiler.program.validates;

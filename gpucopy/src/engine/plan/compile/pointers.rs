@@ -93,7 +93,7 @@ impl Compiler {
         };
         if field.lengths.iter().any(|length| matches!(length.rule, Rule::Function(_))) {
             self.note_unchecked(at, "has a length function, which may not agree with the saved array");
-            self.program.may_be_disturbed = true;
+            self.program.walks_run_users_code = true;
         }
         let rows = match below.first().map(|length| length.rule) {
             Some(Rule::Function(_)) => Rows::ByFunction,
