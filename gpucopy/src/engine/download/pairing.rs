@@ -112,6 +112,12 @@ pub(super) unsafe fn old_arrays<'b>(
     arrays
 }
 
+/// Whether each old array is as long as its array on the device. It takes no branch on any one of them.
+#[inline(always)]
+pub(super) fn have_same_lengths(old: &[(HostPtr, usize)], arrays: &[(DevicePtr, usize)]) -> bool {
+    old.iter().zip(arrays).fold(true, |all, ((_, old_len), (_, len))| all & (old_len == len))
+}
+
 /// Whether the build takes the device's length for that of the old array.
 #[inline(always)]
 fn has_checked_len(follow: &Follow) -> bool {

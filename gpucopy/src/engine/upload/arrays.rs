@@ -41,12 +41,12 @@ pub(super) unsafe fn host_arrays<'b, P: Pass>(
         let views = pointers.map(|slot| view(slot.host.raw()));
         let arrays = batch.fill(views.map(|Elements { start, len }| (HostPtr::new(start), len)));
         let is_counted = matches!(follow.count, Count::Formula(_) | Count::Row);
-        for (slot, (_, len)) in
-            pointers.zip(arrays.iter_mut()).take(if is_counted || wrapped.is_some() { BATCH } else { 0 })
-        {
-            let disagrees = is_counted && follow.host_len(slot.host.raw(), pointers.context, 0) != Some(*len);
-            if disagrees || wrapped.is_some_and(|back| back(slot.host.raw()).len > 0) {
-                *len = UNUSUAL;
+        if is_counted || wrapped.is_some() {
+            for (slot, (_, len)) in pointers.zip(arrays.iter_mut()) {
+                let disagrees = is_counted && follow.host_len(slot.host.raw(), pointers.context, 0) != Some(*len);
+                if disagrees || wrapped.is_some_and(|back| back(slot.host.raw()).len > 0) {
+                    *len = UNUSUAL;
+                }
             }
         }
         Some(arrays)
@@ -120,7 +120,7 @@ pub(super) unsafe fn small_arrays<P: Pass>(
     if bits > most_in_a_small_array(plan) || total * stride > STRIP_BYTES {
         return false;
     }
-    // Such elements and the padding before them are written at once, and so need no zeros beforehand.
+    // Elements with the same bytes on both sides are written at once with their padding, so need no zeros first.
     let is_filled = plan.same_bytes && plan.class.goes_up();
     let is_copied = P::WRITES && is_filled;
     if is_copied {

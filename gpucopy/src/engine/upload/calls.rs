@@ -1,5 +1,6 @@
 //! The steps that call a field's own code: its lock, its adapter, or that of another library's buffer. Only the first walk
-//! makes these calls, and it holds the guards and the results until the upload ends. It also lists the calls to `validate` that are due.
+//! makes these calls, and it holds the guards and the results until the upload ends. It also lists the calls to
+//! `validate` that are due.
 //!
 //! Each unsafe function takes valid host values of the kind that it names.
 

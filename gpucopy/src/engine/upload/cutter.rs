@@ -197,8 +197,8 @@ impl<'a> Cutter<'a> {
 
 // SAFETY: a worker that is forked takes only parts that need no guard and only shared adapters, so its holdings stay
 // empty, and it only reads the value. The calling thread is inside the walk meanwhile. The only user's code that it
-// runs is that of shared adapters, which a program has only if the walk reads inside no cell without a guard. So nothing that a
-// worker reads can change, even in the parts of the value that are not `Sync`.
+// runs is that of shared adapters. A program that has one reads inside no `Cell`, and holds a guard on each `RefCell`.
+// So nothing that a worker reads can change, even in the parts of the value that are not `Sync`.
 unsafe impl Send for Cutter<'_> {}
 
 impl Worker for Cutter<'_> {

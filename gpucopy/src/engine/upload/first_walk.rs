@@ -120,11 +120,7 @@ impl<'a> Walker<'a> {
 
     /// Walks with no paths, unless it finds a fault.
     fn quickly(&mut self, aliasing: Aliasing, slabs: &Slabs) -> Result<Walk, Fault> {
-        let mut walk = self.attempt(aliasing, slabs, None);
-        if let Err(fault) = walk {
-            walk = Err(self.with_path(fault, Suspect::Nothing));
-        }
-        walk
+        self.attempt(aliasing, slabs, None).map_err(|fault| self.with_path(fault, Suspect::Nothing))
     }
 
     /// The same fault with its path. It has none if the value has changed, so that a second walk cannot find it.

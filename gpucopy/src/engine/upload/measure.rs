@@ -72,7 +72,7 @@ impl<'a> Measure<'a> {
         let is_bytes = plan.same_bytes && matches!(block.source, Source::Array);
         let is_pinned = is_bytes && bytes >= WORTH_ASKING && is_pinned.is_some_and(|ask| ask(block.host.raw(), bytes));
         if bytes > 0 && !is_pinned {
-            // One such element may be larger than a task.
+            // It is cut as bytes, since one element may be larger than a task.
             let is_cut = is_bytes && self.job.purpose == Purpose::Upload;
             let block = if is_cut { Block::new(self.job.program.bytes(), block.host, bytes, true) } else { *block };
             self.pieces.push(Piece { anchor, block, columns: &[], is_last: true });

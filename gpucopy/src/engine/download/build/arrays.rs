@@ -5,7 +5,7 @@
 use super::scatter::LARGE;
 use super::state::{Builder, CHECKED};
 use crate::engine::download::frontier::{Context, Pair, Strip};
-use crate::engine::download::lengths::lengths;
+use crate::engine::download::lengths::{device_arrays, lengths};
 use crate::engine::download::pairing::old_arrays;
 use crate::engine::download::targets::store_plain_targets;
 use crate::engine::plan::{Follow, Plan};
@@ -46,6 +46,20 @@ pub(super) unsafe fn fill_in_place<'c>(
             hosts.iter_mut().filter(|(_, len)| *len == 0).for_each(|(start, _)| *start = HostPtr::NULL);
         }
         pointers.split_by_bits(small_arrays(builder, plan, arrays, hosts, pointers.context.is_old)).0
+    }
+}
+
+/// The same for pointers whose arrays on the device are yet to be found. It returns them all if they are not old.
+#[inline(always)]
+pub(super) unsafe fn fill_old_in_place<'c>(builder: &mut Builder, follow: &Follow, pointers: Strip<'c>) -> Strip<'c> {
+    if !pointers.context.is_old || follow.has_rows() {
+        return pointers;
+    }
+    let (plan, mut arrays) = (&builder.frontier.program.plans[follow.target], Batch::new());
+    // SAFETY: the pointers are in their structs on the device, and old ones are valid on the host.
+    unsafe {
+        let arrays = device_arrays(&mut builder.frontier.reader, follow, plan, pointers, &mut arrays);
+        fill_in_place(builder, follow, pointers, arrays)
     }
 }
 

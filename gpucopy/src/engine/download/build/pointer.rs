@@ -4,14 +4,13 @@
 //! memory is this worker's alone: a valid pointer if it is old or has been made, and otherwise room for one. A `Weak`
 //! that has been followed is valid only at the end of the build.
 
-use super::arrays::{block_of, fill_in_place, small_arrays};
+use super::arrays::{block_of, fill_old_in_place, small_arrays};
 use super::boxes::boxes;
 use super::counts::UnresolvedWeak;
 use super::raw::{lend, raw_pointers};
 use super::sequences::{c_strings, sequences};
 use super::state::Builder;
 use crate::engine::download::frontier::Strip;
-use crate::engine::download::lengths::device_arrays;
 use crate::engine::download::pairing::old_elements;
 use crate::engine::download::unchanged::UnchangedPart;
 use crate::engine::plan::{Count, Follow, Plan, Step};
@@ -38,12 +37,7 @@ pub(super) unsafe fn follow(builder: &mut Builder, follow: &'static Follow, step
                 UnchangedPart::list_pointers(&mut builder.tables.unchanged, program, step, pointers);
             }
             Owner::Borrowed { mutable: true, make, .. } => {
-                let (mut rest, mut arrays) = (pointers, Batch::new());
-                if context.is_old {
-                    let arrays = device_arrays(&mut builder.frontier.reader, follow, plan, pointers, &mut arrays);
-                    rest = fill_in_place(builder, follow, pointers, arrays);
-                }
-                for pointer in rest {
+                for pointer in fill_old_in_place(builder, follow, pointers) {
                     let (block, _) = block_of(builder, follow, pointer, context);
                     if phase.makes && !context.is_old {
                         make(

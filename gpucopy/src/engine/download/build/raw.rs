@@ -2,13 +2,12 @@
 //!
 //! Each unsafe function takes pointers as those of `pointer.rs` do.
 
-use super::arrays::{block_of, fill_in_place};
+use super::arrays::{block_of, fill_old_in_place};
 use super::state::{Builder, CHECKED};
 use crate::engine::download::frontier::{Context, Pair, Strip};
-use crate::engine::download::lengths::device_arrays;
 use crate::engine::download::pairing::{OldElements, old_elements};
 use crate::engine::plan::{Follow, Plan};
-use crate::engine::walk::{Batch, HostPtr, Owned, allocate, free};
+use crate::engine::walk::{HostPtr, Owned, allocate, free};
 use crate::types::shape::{Raw, Shape};
 
 /// Takes `*mut` pointers, borrowed or owned.
@@ -23,12 +22,8 @@ pub(super) unsafe fn raw_pointers(
     let context = pointers.context;
     // SAFETY: the pointers are in their structs, and each that is old is good for its length.
     unsafe {
-        let mut rest = pointers;
-        if context.is_old && !builder.job.checked.request.has_aliases {
-            let mut arrays = Batch::new();
-            let arrays = device_arrays(&mut builder.frontier.reader, follow, plan, pointers, &mut arrays);
-            rest = fill_in_place(builder, follow, pointers, arrays);
-        }
+        let has_aliases = builder.job.checked.request.has_aliases;
+        let rest = if has_aliases { pointers } else { fill_old_in_place(builder, follow, pointers) };
         rest.iter().for_each(|pointer| raw_pointer(builder, follow, raw, plan, pointer, context));
     }
 }

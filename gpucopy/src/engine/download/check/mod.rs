@@ -79,7 +79,9 @@ impl<'a> Request<'a> {
     }
 
     pub fn check(self) -> Result<Checked<'a>, Failure> {
-        let with_edges = self.origin.program.root().reach.handles.then_some(Mode::Quick { lists_edges: true });
+        // Only a type of any depth has edges, so for any other the second walk would repeat the first.
+        let root = self.origin.program.root();
+        let with_edges = (root.is_deep && root.reach.handles).then_some(Mode::Quick { lists_edges: true });
         for mode in [Some(Mode::Quick { lists_edges: false }), with_edges, Some(Mode::Exact)].into_iter().flatten() {
             match self.attempt(mode) {
                 Ok(checked) => return Ok(checked),

@@ -9,7 +9,7 @@ use super::state::{Checker, Goal};
 use super::staying::lengths_agree;
 use crate::engine::download::frontier::{Pair, Strip};
 use crate::engine::download::lengths::device_arrays;
-use crate::engine::download::pairing::old_arrays;
+use crate::engine::download::pairing::{have_same_lengths, old_arrays};
 use crate::engine::download::unchanged::UnchangedPart;
 use crate::engine::plan::{Follow, Plan, Step};
 use crate::engine::schedule::{Stop, Walked};
@@ -167,8 +167,7 @@ unsafe fn usual_arrays(
     let (is_paired, mut old) = (is_old && plan.reach.paired, Batch::new());
     // SAFETY: the pointers are old.
     let old = (is_kept || is_paired).then(|| &*unsafe { old_arrays(follow, plan, pointers, None, &mut old) });
-    let are_as_old =
-        old.is_none_or(|old| old.iter().zip(arrays).fold(true, |all, (old, array)| all & (old.1 == array.1)));
+    let are_as_old = old.is_none_or(|old| have_same_lengths(old, arrays));
     // SAFETY: those are the old arrays, which are as long.
     if !are_as_old || !unsafe { small_arrays(checker, plan, pointers, arrays, old.filter(|_| is_paired))? } {
         return Ok(false);

@@ -4,7 +4,7 @@
 use super::state::Checker;
 use crate::engine::download::frontier::{Pair, Strip};
 use crate::engine::download::lengths::{device_arrays, lengths};
-use crate::engine::download::pairing::{old_arrays, old_elements};
+use crate::engine::download::pairing::{have_same_lengths, old_arrays, old_elements};
 use crate::engine::plan::{Follow, Op, Plan, Rows, Step};
 use crate::engine::schedule::{Stop, Walked};
 use crate::engine::walk::{Batch, DevicePtr};
@@ -21,7 +21,7 @@ pub(super) unsafe fn lengths_agree(checker: &mut Checker, follow: &Follow, point
         if !follow.has_rows() {
             let arrays = device_arrays(&mut checker.frontier.reader, follow, plan, pointers, &mut arrays);
             let old = old_arrays(follow, plan, pointers, None, &mut old);
-            if old.iter().zip(&*arrays).fold(true, |all, (old, array)| all & (old.1 == array.1)) {
+            if have_same_lengths(old, arrays) {
                 return Ok(());
             }
         }
