@@ -4,7 +4,7 @@ use super::segment::at;
 use crate::driver::{Chunk, Staging, Stream, Uncapturable};
 use crate::engine::download::Source;
 use crate::engine::schedule::{Idle, WorkerPool};
-use crate::engine::walk::advise_huge_pages;
+use crate::engine::walk::{HUGE_PAGE, advise_huge_pages, aligned_pieces};
 use crate::error::Result;
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -116,9 +116,10 @@ pub(super) fn receive_bytes(ranges: &[Range<usize>], stream: &Stream, pool: &Wor
     advise_huge_pages(bytes.as_mut_ptr(), len);
     let mut rest = &mut bytes.spare_capacity_mut()[..len];
     for range in ranges {
-        let pieces = rest.split_off_mut(..range.len()).unwrap_or_default().chunks_mut(1 << 20);
-        pool.try_each(pieces.enumerate(), |(index, piece)| {
-            let (start, to, len) = (range.start + (index << 20), piece.as_mut_ptr(), piece.len());
+        let offsets = aligned_pieces(rest.as_ptr().cast(), range.len(), HUGE_PAGE);
+        let pieces = offsets.map(|piece| (piece.start, rest.split_off_mut(..piece.len()).unwrap_or_default()));
+        pool.try_each(pieces, |(offset, piece)| {
+            let (start, to, len) = (range.start + offset, piece.as_mut_ptr(), piece.len());
             // SAFETY: `lend` gives `len` bytes.
             stream.lend(std::slice::from_ref(&(start..start + len)), &mut |bytes| unsafe {
                 bytes.copy_to_nonoverlapping(to.cast(), len)

@@ -47,6 +47,11 @@ impl Element for Pair {
     type Context = Context;
 
     #[inline(always)]
+    fn host(self) -> HostPtr {
+        self.host
+    }
+
+    #[inline(always)]
     fn part(self, host: usize, device: usize) -> Self {
         Pair { bytes: self.bytes.add(device), address: self.address.add(device), host: self.host.add(host), ..self }
     }
@@ -146,16 +151,15 @@ pub(super) struct Frontier<'a> {
     pub reader: Reader<'a>,
     pub position: Position,
     pub work: Work,
-    /// About how many elements this step has taken, and how many it may.
+    /// About how many elements this step has taken.
     pub effort: usize,
-    pub most_effort: usize,
 }
 
 impl<'a> Frontier<'a> {
     #[inline(always)]
     pub fn new(memory: &'a Memory<'a>, program: &'static Program, records_paths: bool) -> Self {
         let (reader, position) = (Reader::new(memory, program), Position::new(records_paths));
-        Frontier { program, reader, position, work: Work::default(), effort: 0, most_effort: 0 }
+        Frontier { program, reader, position, work: Work::default(), effort: 0 }
     }
 
     /// # Safety
@@ -246,11 +250,6 @@ impl<'a> Frontier<'a> {
         let share = (array.len / 32 / BATCH).max(8) * BATCH;
         surplus.blocks.push((array.len > 2 * share).then(|| array.split(share))?);
         Some(surplus)
-    }
-
-    pub fn begin(&mut self, work: Work) {
-        self.work.append(work);
-        self.most_effort = 0;
     }
 }
 

@@ -69,6 +69,7 @@ pub(super) unsafe fn device_arrays<'b>(
 ) -> &'b mut [(DevicePtr, usize)] {
     // The loops use a copy of the cursor, which can stay in registers, and the reader gets it back at the end.
     let recorded = reader.lengths.clone();
+    let (rows, pointers) = (pointers.context.rows[0], pointers.prefetching(|pointer| pointer.bytes.raw()));
     // SAFETY: every form starts with the address, and goes on with the words that its arm reads. Each pointer is in its
     // struct. The window has the bytes of a string.
     let arrays = unsafe {
@@ -83,7 +84,7 @@ pub(super) unsafe fn device_arrays<'b>(
                 counted_arrays(formula, Side::Device, pointers.map(|one| one.bytes.raw()), batch)
             }
             Count::One => batch.fill(addresses.map(|address| (address, 1))),
-            Count::Row => batch.fill(addresses.map(|address| (address, split_rows(pointers.context.rows[0]).0))),
+            Count::Row => batch.fill(addresses.map(|address| (address, split_rows(rows).0))),
             Count::Terminated if plan.text => {
                 let window = reader.window(plan);
                 let len = |address: DevicePtr| {

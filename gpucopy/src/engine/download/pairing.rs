@@ -89,6 +89,7 @@ pub(super) unsafe fn old_arrays<'b>(
     batch: &'b mut Batch<(HostPtr, usize)>,
 ) -> &'b mut [(HostPtr, usize)] {
     let (rows, size) = (pointers.context.rows[1], plan.shape.size);
+    let pointers = pointers.prefetching(|pointer| pointer.host.raw());
     let array = |Elements { start, len }| (HostPtr::new(start), len);
     // SAFETY: each is a valid pointer of the kind that has been matched, in its struct.
     let arrays = unsafe {

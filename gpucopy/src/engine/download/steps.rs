@@ -3,8 +3,8 @@
 
 use super::frontier::{Array, Context, Frontier, Pair, Strip};
 use crate::engine::plan::{Choice, Columns, Follow, Map, Mark, Number, NumberEnum, Op, Plan, Step};
-use crate::engine::schedule::{Walked, next_effort};
-use crate::engine::walk::{At, BATCH, Batch, Next, Queue, field_offsets, prefetch_run_ahead};
+use crate::engine::schedule::{STEP, Walked};
+use crate::engine::walk::{At, BATCH, Batch, Next, Queue, prefetch_share_ahead};
 use crate::types::shape::{Cell, Shape};
 
 /// Each unsafe method takes parts that are what its operation describes, and otherwise as the invariant of
@@ -73,14 +73,14 @@ pub(super) trait Pass<'a> {
     }
 }
 
-/// Works through a few thousand elements.
+/// Works through about [`STEP`] elements.
 pub(super) fn advance<'a>(pass: &mut impl Pass<'a>) -> Walked {
-    let (mut batch, frontier) = (Batch::new(), pass.frontier());
-    (frontier.effort, frontier.most_effort) = (0, next_effort(frontier.most_effort));
+    let mut batch = Batch::new();
+    pass.frontier().effort = 0;
     loop {
         let frontier = pass.frontier();
         let mut older = frontier.work.blocks.len();
-        match (frontier.effort < frontier.most_effort).then(|| frontier.work.next(true)).flatten() {
+        match (frontier.effort < STEP).then(|| frontier.work.next(true)).flatten() {
             None => return Ok(()),
             // SAFETY: the elements come from the work list.
             Some(Next::Queue(queue)) => unsafe { run_queue(pass, queue, &mut batch)? },
@@ -117,10 +117,14 @@ unsafe fn run_array<'a>(pass: &mut impl Pass<'a>, array: &Array) -> Walked {
         return unsafe { run_slots(pass, array) };
     }
     let first = Pair { bytes: frontier.reader.wait(array.bytes, len * stride)?, address, host, object };
-    prefetch_run_ahead(first.bytes.raw(), len * stride);
-    prefetch_run_ahead(host.raw(), if context.is_old { len * size } else { 0 });
-    // SAFETY: these are the array's elements, whose bytes have arrived.
-    unsafe { run(pass, &plan.steps, Strip::of_array(&first, len, plan, context)) }
+    let hinted = if plan.is_prefetched_by_step { 0 } else { len };
+    for (index, step) in plan.steps.chunks(1).enumerate() {
+        prefetch_share_ahead(first.bytes.raw(), hinted * stride, index, plan.steps.len());
+        prefetch_share_ahead(host.raw(), if context.is_old { hinted * size } else { 0 }, index, plan.steps.len());
+        // SAFETY: these are the array's elements, whose bytes have arrived.
+        unsafe { run(pass, step, Strip::of_array(&first, len, plan, context))? };
+    }
+    Ok(())
 }
 
 /// The same for entries of a hash table.
@@ -253,22 +257,9 @@ pub(super) unsafe fn fields<'a>(
     enums: Strip,
 ) -> Walked {
     let fields = &choice.arms[variant].fields;
-    let Some(first) = enums.iter().next().filter(|_| !fields.is_empty()) else { return Ok(()) };
-    // SAFETY: the first holds the variant, and all have its fields at the same offsets.
+    // SAFETY: each holds the variant on both sides, and so has the fields that these steps take.
     unsafe {
-        let offsets = field_offsets(&choice.access, fields.len(), first.host);
-        fields.iter().zip(offsets).try_for_each(|((_, steps), offset)| run(pass, steps, enums.part(offset, 0)))
+        let strips = enums.fields(&choice.access, fields.len());
+        fields.iter().zip(strips).try_for_each(|((_, steps), parts)| run(pass, steps, parts))
     }
-}
-
-/// The insides of cells that are valid on the host.
-///
-/// # Safety
-///
-/// The cells must be valid, and this worker's alone.
-pub(super) unsafe fn insides<'c>(cell: &Cell, cells: Strip<'c>) -> Strip<'c> {
-    // SAFETY: the first is such a cell, and all have their inside at the same offset.
-    let offset =
-        cells.iter().next().map(|first| unsafe { (cell.inner_mut)(first.host.raw()) }.addr() - first.host.addr());
-    cells.part(offset.unwrap_or(0), 0)
 }

@@ -138,7 +138,10 @@ pub(crate) struct Plan {
     /// has, last first.
     pub children: Vec<[usize; 2]>,
     /// Apart from those, it is plain bytes.
-    pub is_bare_node: bool,
+    pub is_plain_node: bool,
+    /// An element fits in a cache line and points at an array. The loop that reads those pointers then prefetches the elements
+    /// that follow, which waits less for memory than a loop of prefetches alone.
+    pub is_prefetched_by_step: bool,
     pub reach: Reach,
     /// The steps may lead to any depth.
     pub is_deep: bool,

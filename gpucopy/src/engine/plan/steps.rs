@@ -50,6 +50,12 @@ pub(super) fn is_leaf(steps: &[Step]) -> bool {
     })
 }
 
+/// Whether it is a pointer to an array that every walk follows a strip at a time.
+pub(super) fn is_array_by_the_strip(step: &Step) -> bool {
+    let Op::Follow(follow) = &step.op else { return false };
+    matches!(follow.owner, Owner::Sequence(_) | Owner::Raw(_)) && !follow.stays() && !follow.has_rows()
+}
+
 pub(super) fn has_marks(steps: &[Step]) -> bool {
     !all(steps, &|op| !matches!(op, Op::Mark(_)))
 }

@@ -15,6 +15,9 @@ const LONG: usize = 8192;
 /// list from another thread's arena, and growing it would then wait for that arena's lock.
 pub(crate) const LIST_CAPACITY: usize = 256;
 
+/// About how many elements a worker's step takes. It can give work away only between two steps.
+pub(crate) const STEP: usize = 1024;
+
 /// A walk ended early, because it suspects a fault or the driver failed.
 pub(crate) struct Stop;
 
@@ -39,11 +42,6 @@ pub(crate) trait Worker: Sized + Send {
     fn begin(&mut self, work: Self::Work);
     /// Works for some tens of microseconds, or until nothing is left.
     fn step(&mut self) -> Walked;
-}
-
-/// How many elements a worker's next step takes. The first steps are short, so that it soon has work to give.
-pub(crate) fn next_effort(last: usize) -> usize {
-    (last + 256).clamp(512, 4096)
 }
 
 /// Takes about half of the work from a stack. `halve` cuts the second half off an item, if that is long.

@@ -38,7 +38,7 @@ pub(super) unsafe fn host_arrays<'b, P: Pass>(
             Owner::Borrowed { view, .. } => (view, None),
             _ => return None,
         };
-        let views = pointers.map(|slot| view(slot.host.raw()));
+        let views = pointers.prefetching(|slot| slot.host.raw()).map(|slot| view(slot.host.raw()));
         let arrays = batch.fill(views.map(|Elements { start, len }| (HostPtr::new(start), len)));
         let is_counted = matches!(follow.count, Count::Formula(_) | Count::Row);
         if is_counted || wrapped.is_some() {
@@ -64,7 +64,7 @@ unsafe fn promised_arrays<'b, P: Pass>(
 ) -> &'b mut [(HostPtr, usize)] {
     // SAFETY: each is a raw pointer, in its struct.
     unsafe {
-        let hosts = pointers.map(|slot| slot.host);
+        let hosts = pointers.prefetching(|slot| slot.host.raw()).map(|slot| slot.host);
         if follow.count.is_recorded() && !P::IS_FIRST {
             batch.fill(hosts.map(|pointer| (pointer.read(), 0)));
         } else {

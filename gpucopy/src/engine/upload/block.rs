@@ -45,6 +45,11 @@ impl Element for Slot {
     type Context = usize;
 
     #[inline(always)]
+    fn host(self) -> HostPtr {
+        self.host
+    }
+
+    #[inline(always)]
     fn part(self, host: usize, device: usize) -> Self {
         Slot { host: self.host.add(host), out: self.out.add(device) }
     }

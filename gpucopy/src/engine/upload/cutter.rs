@@ -6,9 +6,10 @@ use super::job::{Job, Purpose, SideTables};
 use super::measure::Measure;
 use super::placer::Placer;
 use super::steps::{drain, start_group, start_piece};
-use super::task::{Budget, FULL, Measured, Part, Piece, ROOT, SCOUT, Span};
+use super::task::{Budget, FULL, Part, Piece, ROOT, SCOUT, Span, TaskList};
 use crate::engine::schedule::{LIST_CAPACITY, Walked, Worker, share, spare_items};
 use crate::engine::walk::{BATCH, HostPtr, PathTree, Position};
+use smallvec::{SmallVec, smallvec};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -26,12 +27,13 @@ struct Cutter<'a> {
     done: usize,
     least: usize,
     /// What it has measured in other parts of the value.
-    earlier: Vec<Measured>,
+    earlier: Vec<TaskList>,
 }
 
 /// All that a first walk has found.
 pub(super) struct Found {
-    pub measured: Measured,
+    /// In the order of the image. They are not joined, since one thread would do that while all the others waited.
+    pub lists: SmallVec<[TaskList; 1]>,
     /// Those of each worker that has any.
     pub tables: Vec<SideTables>,
     pub held: Holdings,
@@ -52,25 +54,20 @@ pub(super) unsafe fn cut_into_tasks(job: &Job, root: Block) -> Found {
         drop(cutter);
         resume_unwind(panic);
     }
-    let Cutter { placer: Placer { pass: Measure { mut measured, tables, held, .. }, position, .. }, .. } = cutter;
+    let Cutter { placer: Placer { pass: Measure { list, tables, held, .. }, position, .. }, .. } = cutter;
     let mut tables: Vec<_> = tables.map_or_else(Vec::new, |tables| vec![*tables]);
-    let mut later = Vec::new();
+    let mut lists: SmallVec<[_; 1]> = smallvec![list];
+    lists.reserve(others.iter().map(|other| other.earlier.len() + 1).sum());
     for Cutter { placer: Placer { pass, .. }, earlier, .. } in others {
         tables.extend(pass.tables.map(|tables| *tables));
-        later.extend(earlier.into_iter().chain([pass.measured]));
+        lists.extend(earlier.into_iter().chain([pass.list]).filter(|list| !list.tasks.is_empty()));
     }
     // Threads finish in any order, and neighbours in an array should be neighbours on the device.
-    later.sort_by_cached_key(|other| match other.tasks.first()?.parts.first()? {
+    lists[1..].sort_by_cached_key(|list| match list.tasks.first()?.parts.first()? {
         Part::Group(anchor, _) => Some((*anchor, 0)),
         Part::Piece(piece) => Some((piece.anchor, piece.block.first)),
     });
-    measured.tasks.reserve(later.iter().map(|other| other.tasks.len()).sum());
-    for Measured { tasks, larges, groups } in later {
-        measured.tasks.extend(tasks);
-        measured.larges.extend(larges);
-        measured.groups.extend(groups);
-    }
-    Found { measured, tables, held, paths: position.into_tree() }
+    Found { lists, tables, held, paths: position.into_tree() }
 }
 
 impl<'a> Cutter<'a> {
@@ -153,7 +150,7 @@ impl<'a> Cutter<'a> {
             task.spans.push(Span { plan, anchor: cursor.anchor, len, written });
             task.bytes += if plan.class.goes_up() { len } else { 0 };
         }
-        pass.measured.tasks.push(task);
+        pass.list.tasks.push(task);
         (self.done, self.least) = (self.done + *used, SMALL);
         Ok(())
     }
@@ -166,11 +163,8 @@ impl<'a> Cutter<'a> {
                 blocks.iter().for_each(|block| placer.pass.widen_marked(block));
                 // SAFETY: by the invariant, the blocks are valid. This pass writes nothing.
                 let offset = unsafe { start_group(placer, blocks)? };
-                placer
-                    .pass
-                    .measured
-                    .groups
-                    .push((anchor, Spot { anchor: placer.cursors[blocks[0].plan.id].anchor, offset }));
+                let spot = Spot { anchor: placer.cursors[blocks[0].plan.id].anchor, offset };
+                placer.pass.list.groups.push((anchor, spot));
                 return Ok(part);
             }
             Part::Piece(piece) => piece,
@@ -181,7 +175,7 @@ impl<'a> Cutter<'a> {
             // SAFETY: by the invariant, the block is valid. This pass writes nothing.
             unsafe { start_piece(placer, &piece.block, HostPtr::NULL, placer.budget.bytes / 2)? }
         } else {
-            // Padding is zeroed first, which is quick only while the piece fits in the cache.
+            // Only plain copies are quick enough for long pieces.
             let stride: usize = piece.each(placer.program).map(|piece| piece.block.plan.stride).sum();
             let bytes = if len * stride > 32 << 20 && !plan.padded { 1 << 20 } else { 256 << 10 };
             let len = (bytes / stride).clamp(1, len);
@@ -225,10 +219,10 @@ impl Worker for Cutter<'_> {
     }
 
     fn begin(&mut self, parts: Self::Work) {
-        let measured = &mut self.placer.pass.measured;
-        self.earlier.push(std::mem::take(measured));
-        measured.tasks.reserve(LIST_CAPACITY / 16);
-        measured.groups.reserve(LIST_CAPACITY / 4);
+        let list = &mut self.placer.pass.list;
+        self.earlier.push(std::mem::take(list));
+        list.tasks.reserve(LIST_CAPACITY / 16);
+        list.groups.reserve(LIST_CAPACITY / 4);
         self.parts[0].reserve(LIST_CAPACITY / 8);
         self.parts[0].extend(parts);
         (self.done, self.least) = (0, SCOUT);

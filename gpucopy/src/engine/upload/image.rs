@@ -10,7 +10,7 @@ use super::job::SideTables;
 use super::placer::Placer;
 use super::replay::Replay;
 use super::slabs::Slabs;
-use super::task::{FULL, Large, Measured, ROOT, Span};
+use super::task::{FULL, Large, ROOT, Span, Task, TaskList};
 use crate::engine::plan::{LengthLog, Plan, Program, RecordedLengths};
 use crate::engine::schedule::{Idle, WorkerPool};
 use crate::engine::walk::{LinkMaps, ObjectTables, ObjectView};
@@ -37,7 +37,7 @@ pub(crate) struct Direct {
 /// All that a replay of the tasks looks up. Any thread may.
 pub(super) struct Script {
     pub program: &'static Program,
-    pub measured: Measured,
+    lists: SmallVec<[TaskList; 1]>,
     /// The offset of each anchor.
     pub offsets: SmallVec<[usize; 16]>,
     objects: ObjectTables,
@@ -50,6 +50,14 @@ pub(super) struct Script {
 }
 
 impl Script {
+    pub fn tasks(&self) -> impl Iterator<Item = &Task> {
+        self.lists.iter().flat_map(|list| &list.tasks)
+    }
+
+    pub fn larges(&self) -> impl Iterator<Item = &Large> {
+        self.lists.iter().flat_map(|list| &list.larges)
+    }
+
     /// One thread's walker, for an image at the device address `base`.
     pub fn replayer<'a, const WRITES: bool>(&'a self, base: usize, links: &'a LinkMaps) -> Placer<Replay<'a, WRITES>> {
         let pass = Replay::new(base, &self.offsets, ObjectView::new(&self.objects), links, &self.slabs);
@@ -77,13 +85,14 @@ impl Image {
     #[inline]
     pub(super) fn new(program: &'static Program, walk: Walk, guard: usize) -> Self {
         let Walk { found, anchors, objects, raw_may_alias, slabs } = walk;
-        let Measured { tasks, larges, groups } = &found.measured;
-        let spans = || larges.iter().map(|large| &large.span).chain(tasks.iter().flat_map(|task| &task.spans));
+        let (lists, (offsets, links, logs)) = (found.lists, Default::default());
+        let mut script = Script { program, lists, offsets, objects, links, guard, raw_may_alias, slabs, logs };
+        let spans = || script.larges().map(|large| &large.span).chain(script.tasks().flat_map(|task| &task.spans));
 
         let mut lens = SmallVec::<[usize; 8]>::from_elem(0, program.plans.len());
         spans().for_each(|span| lens[span.plan.id] = add(lens[span.plan.id], span.len));
         let mut large = SmallVec::<[usize; 8]>::from_elem(0, program.plans.len());
-        larges.iter().for_each(|Large { span, .. }| large[span.plan.id] = add(large[span.plan.id], span.len));
+        script.larges().for_each(|Large { span, .. }| large[span.plan.id] = add(large[span.plan.id], span.len));
         let mut plans: SmallVec<[&Plan; 8]> = program.plans.iter().filter(|plan| lens[plan.id] > 0).collect();
         // A download fetches zones in this order. Its check of a root would wait for a short zone behind a long one.
         plans.sort_unstable_by_key(|plan| (plan.class, plan.is_unread(), lens[plan.id] >= FULL, plan.id));
@@ -100,23 +109,22 @@ impl Image {
             (size, align) = (end, align.max(zone_align));
         }
 
-        let mut offsets = SmallVec::from_elem(0, anchors);
+        let mut offsets = SmallVec::<[usize; 16]>::from_elem(0, anchors);
         for &Span { plan, anchor, len, .. } in spans() {
             offsets[anchor] = next[plan.id];
             next[plan.id] = add(next[plan.id], len);
         }
-        groups.iter().for_each(|&(anchor, spot)| offsets[anchor] = offsets[spot.anchor] + spot.offset);
+        let groups = script.lists.iter().flat_map(|list| &list.groups);
+        groups.for_each(|&(anchor, spot)| offsets[anchor] = offsets[spot.anchor] + spot.offset);
 
         let mut direct = Vec::new();
-        for Large { block, span, is_pinned } in larges.iter().filter(|large| large.span.plan.class.goes_up()) {
+        for Large { block, span, is_pinned } in script.larges().filter(|large| large.span.plan.class.goes_up()) {
             let start = offsets[span.anchor];
             direct.extend(is_pinned.then(|| Direct { from: block.host.raw(), to: start..start + span.written }));
             zero(&mut zeros, start + span.written..start + span.len);
         }
 
-        let (links, logs) = Default::default();
-        let script =
-            Script { program, measured: found.measured, offsets, objects, links, guard, raw_may_alias, slabs, logs };
+        script.offsets = offsets;
         Image { script, tables: found.tables, _held: found.held, turn: None, zones, zeros, direct, size, align }
     }
 

@@ -3,7 +3,7 @@
 use super::block::{Access, Anchor, Block, Source, Spot};
 use super::holdings::Holdings;
 use super::job::{Job, Options, Purpose, SideTables};
-use super::task::{GROUP, Large, Measured, Part, Piece, Span, Task, padding_of};
+use super::task::{GROUP, Large, Part, Piece, Span, Task, TaskList, padding_of};
 use crate::engine::plan::Plan;
 use crate::engine::schedule::{LIST_CAPACITY, Stop, Walked};
 use crate::engine::walk::{HostPtr, ObjectView, Position};
@@ -22,7 +22,7 @@ pub(super) struct Measure<'a> {
     pub task: Task,
     pub pieces: SmallVec<[Piece; 1]>,
     pub groups: Vec<Part>,
-    pub measured: Measured,
+    pub list: TaskList,
     /// Most values need none, so they are made on first use.
     pub tables: Option<Box<SideTables>>,
     /// Only the worker on the calling thread has any.
@@ -38,7 +38,7 @@ impl<'a> Measure<'a> {
             task: Task::default(),
             pieces: SmallVec::new(),
             groups: Vec::new(),
-            measured: Measured::default(),
+            list: TaskList::default(),
             tables: None,
             held: Holdings::default(),
         }
@@ -80,7 +80,7 @@ impl<'a> Measure<'a> {
         let len = (block.bytes() + plan.gap(block.is_indexed).max(*guard))
             .next_multiple_of(plan.align.max(padding_of(anchor)));
         let written = if is_pinned { bytes } else { bytes.next_multiple_of(padding_of(anchor)) };
-        self.measured.larges.push(Large { block: *block, span: Span { plan, anchor, len, written }, is_pinned });
+        self.list.larges.push(Large { block: *block, span: Span { plan, anchor, len, written }, is_pinned });
     }
 
     /// Leaves a large block to other tasks.

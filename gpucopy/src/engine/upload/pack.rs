@@ -11,10 +11,10 @@ use std::ops::Range;
 
 /// Writes an image for one device address. Any thread may use it: it only reads the value, while the thread
 /// that owns the image runs none of the user's code.
-#[derive(Clone, Copy)]
 pub(crate) struct Packer<'a> {
     script: &'a Script,
-    tasks: &'a [Task],
+    /// Each with the bytes that it needs of a staging chunk.
+    tasks: SmallVec<[(&'a Task, usize); 1]>,
     base: usize,
 }
 
@@ -36,7 +36,7 @@ impl<'a> Packer<'a> {
     pub const LEAST: usize = 256 << 10;
 
     pub fn new(image: &'a Image, base: usize) -> Self {
-        Packer { script: &image.script, tasks: &image.script.measured.tasks, base }
+        Packer { script: &image.script, tasks: image.script.tasks().map(|task| (task, task.bytes)).collect(), base }
     }
 
     /// Every task, as one load.
@@ -47,17 +47,17 @@ impl<'a> Packer<'a> {
     /// The first of some tasks, and those after it that fit with it in `most` bytes.
     pub fn first_of(&self, tasks: Range<usize>, most: usize) -> Load {
         let mut load = self.load(tasks.start..tasks.start + 1);
-        for task in &self.tasks[load.tasks.end..tasks.end] {
-            if load.bytes + task.bytes > most {
+        for (_, bytes) in &self.tasks[load.tasks.end..tasks.end] {
+            if load.bytes + bytes > most {
                 break;
             }
-            (load.tasks.end, load.bytes) = (load.tasks.end + 1, load.bytes + task.bytes);
+            (load.tasks.end, load.bytes) = (load.tasks.end + 1, load.bytes + bytes);
         }
         load
     }
 
     pub fn load(&self, tasks: Range<usize>) -> Load {
-        Load { bytes: self.tasks[tasks.clone()].iter().map(|task| task.bytes).sum(), tasks }
+        Load { bytes: self.tasks[tasks.clone()].iter().map(|(_, bytes)| bytes).sum(), tasks }
     }
 
     /// Groups the tasks into loads of at most `most` bytes, or of one task that has more. The last loads are
@@ -72,14 +72,15 @@ impl<'a> Packer<'a> {
         loads
     }
 
-    pub fn filler(&self) -> Filler<'a> {
-        Filler { script: self.script, base: self.base, placer: self.script.replayer(self.base, &self.script.links) }
+    pub fn filler(&self) -> Filler<'_> {
+        let Packer { script, ref tasks, base } = *self;
+        Filler { script, tasks, base, placer: script.replayer(base, &script.links) }
     }
 
     /// Where the bytes of a load go. Neighbours on the device are neighbours in the chunk, and one copy.
     pub fn copies(&self, load: &Load) -> SmallVec<[CopyRange; 4]> {
         let mut extents = SmallVec::<[(usize, usize); 8]>::new();
-        for task in &self.tasks[load.tasks.clone()] {
+        for (task, _) in &self.tasks[load.tasks.clone()] {
             let spans = task.spans.iter().filter(|span| span.plan.class.goes_up());
             extents.extend(spans.map(|span| (self.script.offsets[span.anchor], span.len)));
             for part in &task.parts {
@@ -105,6 +106,7 @@ impl<'a> Packer<'a> {
 /// One thread's walker.
 pub(crate) struct Filler<'a> {
     script: &'a Script,
+    tasks: &'a [(&'a Task, usize)],
     base: usize,
     placer: Placer<Replay<'a, true>>,
 }
@@ -126,7 +128,7 @@ impl Filler<'_> {
             let copy = &copies[copies.partition_point(|copy| copy.from.start <= offset) - 1];
             self.base + copy.to + offset - copy.from.start
         };
-        for task in &self.script.measured.tasks[tasks] {
+        for (task, _) in &self.tasks[tasks] {
             // SAFETY: the task is one of an image that is still alive, and `copies` gives each of its spans and
             // pieces its own bytes of `out`.
             unsafe { replay(&mut self.placer, task, room) };

@@ -17,7 +17,7 @@ use super::table::HostTable;
 use crate::engine::plan::{Choice, Number, NumberEnum, Op, Plan, Spare, Step};
 use crate::engine::schedule::Walked;
 use crate::engine::walk::{At, BATCH, Batch, HostPtr, NO_INDEX, Next, Room};
-use crate::engine::walk::{copy_bytes, copy_each, field_offsets, prefetch, prefetch_run_ahead};
+use crate::engine::walk::{copy_bytes, copy_each, prefetch, prefetch_share_ahead};
 use crate::types::shape::Scalar;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
@@ -45,7 +45,8 @@ pub(super) unsafe fn start_group<P: Pass>(placer: &mut Placer<P>, blocks: &[Bloc
     drain(placer, false).map(|()| start)
 }
 
-/// Walks the first elements of a large block, until the task has `enough` bytes. Returns how many it took.
+/// Walks the first elements of a large block, until the task has `enough` bytes. Returns how many it took. Their room need
+/// not be zero.
 pub(super) unsafe fn start_piece<P: Pass>(
     placer: &mut Placer<P>,
     block: &Block,
@@ -59,6 +60,11 @@ pub(super) unsafe fn start_piece<P: Pass>(
         let (mut some, out) = (rest, out.add((block.len - rest.len) * stride));
         rest = some.split(most.min(rest.len));
         placer.used += some.len * stride;
+        if P::WRITES && block.plan.padded {
+            // Zeroing a whole piece at once would wait for memory, with no other work to do meanwhile.
+            // SAFETY: that is the room for these elements.
+            unsafe { out.raw().write_bytes(0, some.len * stride) };
+        }
         // SAFETY: these are some of the elements, and that is their part of the room.
         unsafe { placer.visit(&some, out) };
         drain(placer, false)?;
@@ -91,23 +97,33 @@ pub(super) fn drain<P: Pass>(placer: &mut Placer<P>, is_all: bool) -> Walked {
 }
 
 /// Takes a block of at most one batch.
-unsafe fn run_block<P: Pass>(placer: &mut Placer<P>, block: &Block, out: HostPtr, batch: &mut Batch<Slot>) -> Walked {
-    let (size, stride) = (block.plan.shape.size, block.plan.stride);
+unsafe fn run_block<P: Pass>(
+    placer: &mut Placer<P>,
+    block: &Block,
+    mut out: HostPtr,
+    batch: &mut Batch<Slot>,
+) -> Walked {
+    let plan = block.plan;
     placer.position.at =
         At { place: block.place, index: if block.is_indexed { block.first } else { NO_INDEX }, label: "" };
     if let Source::Entries(plans) | Source::Slots(plans) = block.source {
         // SAFETY: the block is valid, and that is its room.
         return unsafe { run_entries(placer, block, plans, out, batch) };
     }
-    let mut out = out;
     // SAFETY: the block is valid.
-    unsafe { block.runs() }.try_for_each(|(host, len)| {
-        let first = Slot { host, out };
-        out = out.add(len * stride);
-        prefetch_run_ahead(host.raw(), len * size);
-        // SAFETY: these are elements of the block, with their part of the room.
-        unsafe { run(placer, &block.plan.steps, Strip::of_array(&first, len, block.plan, block.row)) }
-    })
+    for (host, len) in unsafe { block.runs() } {
+        let (first, count) = (Slot { host, out }, plan.steps.len());
+        let host_bytes = if plan.is_prefetched_by_step { 0 } else { len * plan.shape.size };
+        let zeroed_bytes = if P::WRITES && plan.padded { len * plan.stride } else { 0 };
+        for (index, step) in plan.steps.chunks(1).enumerate() {
+            prefetch_share_ahead(host.raw(), host_bytes, index, count);
+            prefetch_share_ahead(out.raw(), zeroed_bytes, index, count);
+            // SAFETY: these are elements of the block, with their part of the room.
+            unsafe { run(placer, step, Strip::of_array(&first, len, plan, block.row))? };
+        }
+        out = out.add(len * plan.stride);
+    }
+    Ok(())
 }
 
 /// The same for a block of a map. `plans` are those of its keys and of its values.
@@ -153,8 +169,9 @@ unsafe fn run_queue<P: Pass>(placer: &mut Placer<P>, queue: usize, batch: &mut B
     } else {
         batch.take_from(&mut placer.work.queue_at(queue).elements);
     }
+    let steps = if plan.is_plain_node && !P::WRITES { &[] } else { &plan.steps[..] };
     // SAFETY: the batch has elements of the plan.
-    unsafe { run(placer, &plan.steps, Strip::new(batch.as_slice(), 0)) }.map(|()| placer.has_children = false)
+    unsafe { run(placer, steps, Strip::new(batch.as_slice(), 0)) }.map(|()| placer.has_children = false)
 }
 
 /// Takes each step for all the elements of a strip.
@@ -260,14 +277,10 @@ unsafe fn variants<P: Pass>(placer: &mut Placer<P>, choice: &'static Choice, enu
             // SAFETY: the tag is first in each one's room.
             unsafe { copy_each(group.iter().map(|slot| (bytes.as_ptr(), slot.out.raw())), tag.size()) };
         }
-        let Some(first) = group.iter().next().filter(|_| !arm.fields.is_empty()) else { continue };
-        // SAFETY: each of the group holds this variant, so it has valid fields at the same offsets as the first.
+        // SAFETY: each of the group holds this variant, and so has valid fields for these steps.
         unsafe {
-            for ((_, steps), offset) in
-                arm.fields.iter().zip(field_offsets(&choice.access, arm.fields.len(), first.host))
-            {
-                run(placer, steps, group.part(offset, 0))?;
-            }
+            let mut fields = arm.fields.iter().zip(group.fields(&choice.access, arm.fields.len()));
+            fields.try_for_each(|((_, steps), fields)| run(placer, steps, fields))?;
         }
     }
     Ok(())

@@ -23,7 +23,7 @@ fn locate(script: &Script, links: &LinkMaps, finds_ends: bool, pool: &WorkerPool
     let may_have = |&&Task { marked: [start, end], .. }: &&Task| {
         finds_ends || links.iter().any(|links| links.may_have(&(start..end)))
     };
-    let tasks: Vec<_> = script.measured.tasks.iter().filter(may_have).collect();
+    let tasks: Vec<_> = script.tasks().filter(may_have).collect();
     // In a pass that writes nothing, the room of an element is its offset.
     let room = |offset| HostPtr::new(std::ptr::without_provenance(offset));
     let room_of = |large: &Large| room(script.offsets[large.span.anchor]);
@@ -33,14 +33,14 @@ fn locate(script: &Script, links: &LinkMaps, finds_ends: bool, pool: &WorkerPool
         tasks[range].iter().for_each(|task| unsafe { replay(&mut placer, task, room) });
     });
 
-    let (larges, mut pass) = (&script.measured.larges, script.replayer::<false>(0, links).pass);
+    let (larges, mut pass) = (script.larges().filter(|_| finds_ends), script.replayer::<false>(0, links).pass);
     // SAFETY: the image still borrows the value, and keeps what each block points at.
-    larges.iter().filter(|_| finds_ends).for_each(|large| unsafe { mark_end(&mut pass, &large.block, room_of(large)) });
+    larges.for_each(|large| unsafe { mark_end(&mut pass, &large.block, room_of(large)) });
     // Large plain arrays are cut into pieces of bytes, which have no marks.
     let is_cut = |Large { block, span, .. }: &&Large| {
         block.plan.same_bytes && block.plan.has_marks && span.written > 0 && matches!(block.source, Source::Array)
     };
-    let cut: Vec<_> = larges.iter().filter(is_cut).collect();
+    let cut: Vec<_> = script.larges().filter(is_cut).collect();
     pool.each_range(cut.len(), 16, |range| {
         let mut pass = script.replayer::<false>(0, links).pass;
         for large @ Large { block, .. } in &cut[range] {

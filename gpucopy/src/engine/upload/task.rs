@@ -115,9 +115,9 @@ pub(super) struct Large {
     pub is_pinned: bool,
 }
 
-/// What one worker has measured in one part of the value.
+/// What one worker has measured from the work that it was given at one time.
 #[derive(Default)]
-pub(super) struct Measured {
+pub(super) struct TaskList {
     pub tasks: SmallVec<[Task; 1]>,
     pub larges: Vec<Large>,
     /// Where each group was placed.

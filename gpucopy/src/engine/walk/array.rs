@@ -6,10 +6,12 @@ use crate::engine::schedule::WorkerPool;
 use crate::types::shape::{RawVec, Shape};
 use std::alloc::{Layout, alloc, alloc_zeroed, dealloc, handle_alloc_error};
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize};
 
 /// From this size on, glibc maps new pages for each allocation.
 const ALWAYS_MAPPED: usize = 32 << 20;
+pub(crate) const HUGE_PAGE: usize = 2 << 20;
 
 /// The parts of a `Vec` of some shape. It drops nothing by itself.
 #[derive(Clone, Copy)]
@@ -122,16 +124,26 @@ pub(crate) unsafe fn free(shape: &Shape, start: HostPtr, capacity: usize) {
 /// Asks for large pages behind new memory. A first write to each small one costs more than all the work on it.
 #[inline]
 pub(crate) fn advise_huge_pages(start: *mut u8, len: usize) {
-    const HUGE: usize = 2 << 20;
-    if len >= 2 * HUGE {
-        let skipped = start.addr().next_multiple_of(HUGE) - start.addr();
+    if len >= 2 * HUGE_PAGE {
+        let skipped = start.addr().next_multiple_of(HUGE_PAGE) - start.addr();
         #[cfg(target_os = "linux")]
         // SAFETY: this advice changes no byte, whatever the range is. If it fails, the pages stay small.
         unsafe {
-            libc::madvise(start.wrapping_add(skipped).cast(), (len - skipped) / HUGE * HUGE, libc::MADV_HUGEPAGE)
+            libc::madvise(
+                start.wrapping_add(skipped).cast(),
+                (len - skipped) / HUGE_PAGE * HUGE_PAGE,
+                libc::MADV_HUGEPAGE,
+            )
         };
         let _ = skipped;
     }
+}
+
+/// Cuts `len` host bytes into pieces of at most `most`, which is a power of two, and gives their offsets. Each cut is at a
+/// multiple of `most`, because two threads that write to the same new large page would each clear one.
+pub(crate) fn aligned_pieces(start: *const u8, len: usize, most: usize) -> impl ExactSizeIterator<Item = Range<usize>> {
+    let before = start.addr() % most;
+    (0..before + len).step_by(most).map(move |cut| cut.saturating_sub(before)..len.min(cut + most - before))
 }
 
 /// An atomic integer.

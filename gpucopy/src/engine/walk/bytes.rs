@@ -6,6 +6,8 @@ use std::ptr::copy_nonoverlapping;
 
 /// How many turns ahead a loop prefetches what it will find through a pointer.
 pub(crate) const AHEAD: usize = 16;
+/// The bytes of a small page of host memory.
+pub(super) const PAGE: usize = 4096;
 
 /// Hints that a walk will soon read the first `len` bytes at `start`, or as many of them as are worth it.
 #[inline(always)]
@@ -28,13 +30,18 @@ pub(crate) fn prefetch(start: *const u8, len: usize) {
 /// Hints that a walk is heading past `at`. The processor's own guess stops at the end of each page.
 #[inline(always)]
 pub(crate) fn prefetch_ahead(at: *const u8) {
-    prefetch(at.wrapping_add(4096), 1);
+    prefetch(at.wrapping_add(PAGE), 1);
 }
 
-/// The same for each cache line of a run of bytes, up to a page of them.
+/// The same for one of `shares` shares of the cache lines of a run of bytes, up to a page of them. Hints at them all at once
+/// would wait for memory, so a walk gives one share before each step.
 #[inline(always)]
-pub(crate) fn prefetch_run_ahead(start: *const u8, len: usize) {
-    (0..len.min(4096)).step_by(64).for_each(|offset| prefetch_ahead(start.wrapping_add(offset)));
+pub(crate) fn prefetch_share_ahead(start: *const u8, len: usize, share: usize, shares: usize) {
+    let mut offset = 64 * share;
+    while offset < len.min(PAGE) {
+        prefetch_ahead(start.wrapping_add(offset));
+        offset += 64 * shares;
+    }
 }
 
 /// Hints that a walk will come to a node of this size. Those that were allocated in order lie soon after their parents,
@@ -43,7 +50,7 @@ pub(crate) fn prefetch_run_ahead(start: *const u8, len: usize) {
 #[inline(always)]
 pub(crate) fn prefetch_node(node: *const u8, parent: *const u8, size: usize) {
     let is_in_order = node.addr().wrapping_sub(parent.addr()) <= 32 << 10;
-    prefetch(node.wrapping_add(select_unpredictable(is_in_order, 4096, 0)), 2 * size);
+    prefetch(node.wrapping_add(select_unpredictable(is_in_order, PAGE, 0)), 2 * size);
 }
 
 /// Hints that writes are heading past `at`.

@@ -1,9 +1,10 @@
 //! Batches of elements, and the part of each that one step works on.
 
+use super::bytes::{PAGE, prefetch};
 use super::pointer::HostPtr;
 use crate::engine::plan::{Array, Plan};
 use crate::engine::schedule::Walked;
-use crate::types::shape::VariantAccess;
+use crate::types::shape::{Cell, VariantAccess};
 use smallvec::SmallVec;
 use std::mem::MaybeUninit;
 use std::num::NonZero;
@@ -17,6 +18,7 @@ pub(crate) trait Element: Copy {
     /// What all the elements of a strip have in common.
     type Context: Copy;
 
+    fn host(self) -> HostPtr;
     /// The addresses of the part at these offsets.
     fn part(self, host: usize, device: usize) -> Self;
 }
@@ -151,6 +153,16 @@ impl<'a, E: Element> Strip<'a, E> {
         Mapped(self, change)
     }
 
+    /// The same elements. If they lie in an array, taking each hints that the walk is heading past its address on one side.
+    #[inline(always)]
+    pub fn prefetching(self, side: impl Fn(E) -> *const u8 + Copy) -> Mapped<Self, impl FnMut(E) -> E + Copy> {
+        let distance = if self.spacing.is_some() { PAGE } else { 0 };
+        self.map(move |element| {
+            prefetch(side(element).wrapping_add(distance), 1);
+            element
+        })
+    }
+
     /// If its parts are evenly spaced: the first, and the host and the device bytes from each to the next.
     #[inline(always)]
     pub fn as_array(mut self) -> Option<(E, [usize; 2])> {
@@ -267,6 +279,33 @@ impl<'a, E: Element> Strip<'a, E> {
         })
     }
 
+    /// The strip of each field of some enums, whose offsets are the same in every value of a variant. There are none if this
+    /// strip is empty.
+    ///
+    /// # Safety
+    ///
+    /// On the host they must be valid, aligned enums of this `access`, all of one variant that has `count` fields.
+    #[inline]
+    pub unsafe fn fields(self, access: &VariantAccess, count: usize) -> impl Iterator<Item = Self> {
+        let first = self.iter().next().filter(|_| count > 0).map(E::host);
+        let mut fields = SmallVec::<[*const u8; 8]>::from_elem(std::ptr::null(), first.map_or(0, |_| count));
+        // SAFETY: the enum is valid, and there is a slot for each field of its variant.
+        first.inspect(|first| unsafe { (access.inspect)(first.raw(), fields.as_mut_ptr()) });
+        let start = first.map_or(0, HostPtr::addr);
+        fields.into_iter().map(move |field| self.part(field.addr().wrapping_sub(start), 0))
+    }
+
+    /// The insides of some cells, which all have theirs at the same offset.
+    ///
+    /// # Safety
+    ///
+    /// On the host they must be valid, aligned cells of this kind, which the caller has to itself.
+    pub unsafe fn insides(self, cell: &Cell) -> Self {
+        // SAFETY: it is one of those cells.
+        let offset_in = |first: HostPtr| unsafe { (cell.inner_mut)(first.raw()) }.addr() - first.addr();
+        self.part(self.iter().next().map(E::host).map_or(0, offset_in), 0)
+    }
+
     /// Visits the elements of an array in each element, in strips of at most `most`. `visit` also gets the
     /// index in its array of a strip's first element.
     #[inline(always)]
@@ -322,7 +361,7 @@ impl<E: Element> Iterator for Strip<'_, E> {
 
 /// What `Iterator::map` gives, but with a `fold` that is inlined. The standard one is compiled apart from its caller, so
 /// a loop that writes through a pointer must read all its state again after each element.
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 pub(crate) struct Mapped<I, F>(pub I, pub F);
 
 impl<T, I: Iterator, F: FnMut(I::Item) -> T> Mapped<I, F> {
@@ -361,21 +400,4 @@ fn equal_bytes(bytes: &[u8; BATCH], byte: u8) -> u64 {
         let high_bits = !(((differences & LOW) + LOW) | differences | LOW);
         mask << 8 | (high_bits >> 7).wrapping_mul(0x0102_0408_1020_4080) >> 56
     })
-}
-
-/// The host offset of each field of the variant that `value` holds. They are the same in every value of it.
-///
-/// # Safety
-///
-/// `value` must be a valid, aligned enum of this `access`, whose variant has `count` fields.
-#[inline]
-pub(crate) unsafe fn field_offsets(
-    access: &VariantAccess,
-    count: usize,
-    value: HostPtr,
-) -> impl Iterator<Item = usize> {
-    let mut fields = SmallVec::<[*const u8; 8]>::from_elem(std::ptr::null(), count);
-    // SAFETY: the enum is valid, and there is a slot for each field of its variant.
-    unsafe { (access.inspect)(value.raw(), fields.as_mut_ptr()) };
-    fields.into_iter().map(move |field| field.addr().wrapping_sub(value.addr()))
 }

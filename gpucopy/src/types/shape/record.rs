@@ -1,6 +1,6 @@
 //! Shapes of the types that have fields: structs, tuples and enums.
 
-use super::{Length, Scalar, ShapeFn};
+use super::{Length, Scalar, Shape, ShapeFn};
 use alloc::string::String;
 
 /// Checks a type's own invariant, given the address of a valid, aligned value.
@@ -149,6 +149,12 @@ impl Field {
             is_unchecked: false,
             placement: Placement::Next,
         }
+    }
+
+    /// Whether it is aligned on the host wherever its struct is. In a packed struct it may not be.
+    pub fn is_aligned_in(&self, outer: &Shape) -> bool {
+        let align = (self.shape)().align;
+        align <= outer.align && self.offset & (align - 1) == 0
     }
 }
 

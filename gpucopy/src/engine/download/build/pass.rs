@@ -6,7 +6,7 @@ use super::map::build_entries;
 use super::pointer;
 use super::state::{Builder, Phase};
 use crate::engine::download::frontier::{Context, Frontier, Pair, Strip, Work};
-use crate::engine::download::steps::{Pass, advance, fields, insides, run};
+use crate::engine::download::steps::{Pass, advance, fields, run};
 use crate::engine::download::targets::FOUND;
 use crate::engine::download::unchanged::UnchangedPart;
 use crate::engine::plan::{Adapter, Choice, Columns, Follow, Map, Mark, Number, NumberEnum, Plan, Spare, Step};
@@ -264,14 +264,14 @@ impl<'a> Pass<'a> for Builder<'a> {
         // before it is looked into.
         unsafe {
             if cells.context.is_old {
-                return run(self, steps, insides(cell, cells));
+                return run(self, steps, cells.insides(cell));
             }
             if self.phase.makes {
                 let make = |room: HostPtr, value: HostPtr| (cell.make)(room.raw(), value.raw());
                 make_from_fields(self, cells, (inner.size, inner.align), std::iter::once((steps, 0)), make)?;
             }
             if self.phase.follows {
-                in_phase(self, false, |builder| run(builder, steps, insides(cell, cells)))
+                in_phase(self, false, |builder| run(builder, steps, cells.insides(cell)))
             } else {
                 Ok(())
             }
@@ -318,7 +318,7 @@ impl Worker for Builder<'_> {
     }
 
     fn begin(&mut self, work: Work) {
-        self.frontier.begin(work);
+        self.frontier.work.append(work);
     }
 
     fn step(&mut self) -> Walked {

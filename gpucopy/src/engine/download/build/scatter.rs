@@ -3,7 +3,7 @@
 use crate::engine::download::gather::{MOST_SKIPPED, Stretch, extent};
 use crate::engine::download::memory::Memory;
 use crate::engine::schedule::sort_by_key;
-use crate::engine::walk::{HostPtr, copy_bytes};
+use crate::engine::walk::{HUGE_PAGE, HostPtr, aligned_pieces, copy_bytes};
 
 /// A worker fetches its own arrays when it has this many bytes of them, while they are in its cache.
 const ENOUGH: usize = 2 << 20;
@@ -91,11 +91,11 @@ impl Scatter {
                 unsafe { memory.source.copy_direct(copy.from, copy.to.start.raw(), copy.len) }
             };
             if !direct.map_err(|error| memory.fail(error)).unwrap_or(false) {
-                let step = (copy.len / 64).clamp(LARGE, ENOUGH);
-                pieces.extend((0..copy.len).step_by(step).map(|start| UncopiedArray {
-                    from: copy.from + start,
-                    to: Destination { start: copy.to.start.add(start), ..copy.to },
-                    len: step.min(copy.len - start),
+                let most = (copy.len / 64).next_power_of_two().clamp(LARGE, HUGE_PAGE);
+                pieces.extend(aligned_pieces(copy.to.start.raw(), copy.len, most).map(|piece| UncopiedArray {
+                    from: copy.from + piece.start,
+                    to: Destination { start: copy.to.start.add(piece.start), ..copy.to },
+                    len: piece.len(),
                 }));
             }
         }

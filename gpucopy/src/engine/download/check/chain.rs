@@ -57,13 +57,13 @@ impl Run {
 }
 
 /// Fills a batch from a stack of nodes, and checks their children. The nodes of a list that has nothing else to check need
-/// no place in the batch, so if `IS_BARE_LIST` most are passed over.
+/// no place in the batch, so if `IS_PLAIN_LIST` most are passed over.
 ///
 /// # Safety
 ///
-/// The stack must have device nodes of this plan, and must not be empty. `IS_BARE_LIST` needs a bare node with one child.
+/// The stack must have device nodes of this plan, and must not be empty. `IS_PLAIN_LIST` needs a plain node with one child.
 #[inline(never)]
-pub(super) unsafe fn gather_nodes<const IS_BARE_LIST: bool>(
+pub(super) unsafe fn gather_nodes<const IS_PLAIN_LIST: bool>(
     checker: &mut Checker,
     plan: &'static Plan,
     stack: &mut Vec<Pair>,
@@ -87,7 +87,7 @@ pub(super) unsafe fn gather_nodes<const IS_BARE_LIST: bool>(
                 let (mut child, end) =
                     (Pair { bytes: run.bytes, address, ..node }, run.end.min(address.add(LONG / BATCH * stride)));
                 prefetch_ahead(child.bytes.raw());
-                while IS_BARE_LIST && child.address.add(stride) < end && child_of(child) == child.address.add(stride) {
+                while IS_PLAIN_LIST && child.address.add(stride) < end && child_of(child) == child.address.add(stride) {
                     child = child.part(0, stride);
                     prefetch_ahead(child.bytes.raw());
                 }
@@ -101,7 +101,7 @@ pub(super) unsafe fn gather_nodes<const IS_BARE_LIST: bool>(
         },
     );
     walked?;
-    checker.frontier.effort += if IS_BARE_LIST { (run.next.addr() - run.start.addr()) / 64 } else { 0 };
+    checker.frontier.effort += if IS_PLAIN_LIST { (run.next.addr() - run.start.addr()) / 64 } else { 0 };
     if let ([[_, offset]], [first, ..], [node]) = (&plan.children[..], batch.as_slice(), &mut stack[..]) {
         // The first child always starts a run. If the run still starts there, the whole batch was in order.
         let is_in_order = run.start == first.address.add(2 * stride) && node.address.add(stride) == run.next;
@@ -118,7 +118,7 @@ pub(super) unsafe fn gather_nodes<const IS_BARE_LIST: bool>(
                 context,
                 ..Array::new(plan, node.bytes.into(), node.address, node.host, leap)
             };
-            checker.frontier.work.blocks.extend((leap > 0 && !plan.is_bare_node).then_some(passed));
+            checker.frontier.work.blocks.extend((leap > 0 && !plan.is_plain_node).then_some(passed));
             (*node, run.next) = (node.part(0, leap * stride), run.next.add(leap * stride));
             checker.nodes_in_order = if leap >= LONG { LONG } else { 0 };
         }

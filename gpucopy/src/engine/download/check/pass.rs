@@ -7,7 +7,7 @@ use super::staying::lengths_agree;
 use super::{columns, map, pointers};
 use crate::engine::download::forms::FormRun;
 use crate::engine::download::frontier::{Context, Frontier, Pair, Strip, Work};
-use crate::engine::download::steps::{Pass, advance, insides, run};
+use crate::engine::download::steps::{Pass, advance, run};
 use crate::engine::download::unchanged::UnchangedPart;
 use crate::engine::plan::{Choice, Columns, Follow, Map, Mark, Number, Op, Plan, Step, read_integer};
 use crate::engine::schedule::{Stop, Walked, Worker};
@@ -76,7 +76,7 @@ impl<'a> Pass<'a> for Checker<'a> {
         let gathered = unsafe {
             match plan.children.len() {
                 _ if !self.may_hurry() || is_old => return Ok(false),
-                1 if plan.is_bare_node => gather_nodes::<true>(self, plan, stack, batch),
+                1 if plan.is_plain_node => gather_nodes::<true>(self, plan, stack, batch),
                 _ => gather_nodes::<false>(self, plan, stack, batch),
             }
         };
@@ -233,7 +233,7 @@ impl<'a> Pass<'a> for Checker<'a> {
     unsafe fn cell(&mut self, cell: &Cell, steps: &'static [Step], mut cells: Strip) -> Walked {
         cells.context.is_in_cell = true;
         // SAFETY: on the device a cell is its inside, and an old one is valid and this worker's alone.
-        unsafe { run(self, steps, if cells.context.is_old { insides(cell, cells) } else { cells }) }
+        unsafe { run(self, steps, if cells.context.is_old { cells.insides(cell) } else { cells }) }
     }
 
     unsafe fn unaligned(&mut self, shape: &Shape, steps: &'static [Step], field: Pair, context: Context) -> Walked {
@@ -274,7 +274,7 @@ impl Worker for Checker<'_> {
     }
 
     fn begin(&mut self, work: Work) {
-        self.frontier.begin(work);
+        self.frontier.work.append(work);
     }
 
     fn step(&mut self) -> Walked {

@@ -39,8 +39,8 @@ impl Compiler {
                     op: Op::Unchanged(scalar.size()),
                 });
             }
-            let (at, inner) = (place(member), (member.field.shape)());
-            if inner.align <= shape.align && member.field.offset % inner.align == 0 {
+            let at = place(member);
+            if member.field.is_aligned_in(shape) {
                 self.member(member, record.fields, &at, out);
             } else {
                 self.packed_member(member, record.fields, &at, out);

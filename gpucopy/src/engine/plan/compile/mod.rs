@@ -8,7 +8,10 @@ mod pointers;
 use super::follow::Follow;
 use super::graph::{DropFacts, owns_its_data, reachable, signature};
 use super::program::{Adapter, Array, Class, Mark, Number, Op, Plan, Program, Step, Target};
-use super::steps::{all, bytes_written, find_children, has_end_at, has_marks, has_same_bytes, is_leaf, is_plain, push};
+use super::steps::{
+    all, bytes_written, find_children, has_end_at, has_marks, has_same_bytes, is_array_by_the_strip, is_leaf, is_plain,
+    push,
+};
 use crate::DeviceCopy;
 use crate::types::layout::{Layout, Member, Record, Tagged, is_nullable};
 use crate::types::shape::{DefaultFn, Kind, Owner, Pointer, Scalar, Shape};
@@ -242,10 +245,11 @@ impl Compiler {
             end,
             ends_in_array: has_end_at(&steps, layout.stride(), &self.program.targets),
             has_marks: has_marks(&steps),
-            is_bare_node: all(&steps, &|op| {
+            is_plain_node: all(&steps, &|op| {
                 matches!(op, Op::Copy(_) | Op::Array(_)) || matches!(op, Op::Follow(follow) if follow.is_child)
             }),
             children: children.into_iter().rev().collect(),
+            is_prefetched_by_step: shape.size.max(layout.stride()) <= 64 && steps.iter().any(is_array_by_the_strip),
             reach: Default::default(),
             is_deep: true,
             host_program: Default::default(),
