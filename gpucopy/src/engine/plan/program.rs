@@ -319,15 +319,15 @@ impl Choice {
     /// Each must be readable for the enum's size.
     #[inline(always)]
     pub unsafe fn are_indices(&self, enums: impl Iterator<Item = *const u8>) -> bool {
+        let is_index = |tag: u32| (tag as usize) < self.arms.len();
         // SAFETY: the tag is first, and has the size that each arm reads.
-        let highest = unsafe {
+        unsafe {
             match self.index_size {
-                1 => enums.fold(0, |highest, tag| highest.max(u32::from(tag.read()))),
-                4 => enums.fold(0, |highest, tag| highest.max(tag.cast::<u32>().read_unaligned())),
-                _ => return self.tag.is_none(),
+                1 => enums.fold(true, |all, tag| all & is_index(tag.read().into())),
+                4 => enums.fold(true, |all, tag| all & is_index(tag.cast::<u32>().read_unaligned())),
+                _ => self.tag.is_none(),
             }
-        };
-        (highest as usize) < self.arms.len()
+        }
     }
 
     /// The variant that these device bytes hold.
