@@ -18,7 +18,7 @@ pub(crate) fn is_on() -> bool {
 }
 
 #[inline]
-pub(crate) fn guard() -> usize {
+pub(crate) fn guard_bytes() -> usize {
     if is_on() { GUARD } else { 0 }
 }
 

@@ -77,7 +77,7 @@ fn survey<T: Value + ?Sized>(value: &T) -> Result<Tree> {
     }
     let (start, len) = value.elements();
     let (root, pool) = (Root { program, start, len }, WorkerPool::default());
-    let options = Options { guard: watching::guard(), ..Options::default() };
+    let options = Options { guard_bytes: watching::guard_bytes(), ..Options::default() };
     // SAFETY: the value is borrowed, and its module vouches for every raw pointer in it. The image is dropped
     // here, and never packed.
     let measured = unsafe { upload::measure(root, &options, &pool).map(|image| image.size) };

@@ -165,7 +165,7 @@ impl Tree {
         });
         let target = &mut self.nodes[node].targets[index];
         target.len += block.len;
-        target.room += block.room;
+        target.room += block.capacity;
         target.home
     }
 

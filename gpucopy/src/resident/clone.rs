@@ -113,8 +113,9 @@ fn transfer(range: Range<usize>, from: &Stream, to: usize, stream: &Stream, pool
     if from.gpu().same_device(stream.gpu()) {
         return stream.copy(at(to), at(range.start), range.len());
     }
-    for start in range.clone().step_by(Memory::WINDOW) {
-        let bytes = receive_bytes(std::slice::from_ref(&(start..range.end.min(start + Memory::WINDOW))), from, pool)?;
+    for start in range.clone().step_by(Memory::MOST_PER_COPY) {
+        let bytes =
+            receive_bytes(std::slice::from_ref(&(start..range.end.min(start + Memory::MOST_PER_COPY))), from, pool)?;
         send_bytes(&bytes, to + start - range.start, stream, pool)?;
     }
     Ok(())

@@ -145,7 +145,7 @@ impl Gpu {
         }
         let plan = program.root();
         let bytes = len.saturating_mul(plan.stride).min(1 << 60);
-        let size = bytes + watching::guard().max(plan.gap(true));
+        let size = bytes + watching::guard_bytes().max(plan.gap(true));
         let mut segment = Segment::new(size, plan.align.max(LARGE_ALIGN), &stream)?;
         segment.blocks = watching::is_on().then(|| std::iter::once(0..bytes).collect());
         segment.zones.extend((size > 0).then_some(Zone { plan, bytes: 0..size, is_fine: false }));

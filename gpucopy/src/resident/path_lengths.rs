@@ -3,7 +3,7 @@
 use super::path::{Location, Lost, refuse};
 use super::segment::at;
 use super::value::Resident;
-use crate::engine::plan::{Integer, Side, read_integer};
+use crate::engine::plan::{LengthOperand, Side, read_integer};
 use crate::error::{Problem, Result};
 use crate::types::layout::Layout;
 use crate::types::shape::{Field, Length, Rule, Scalar};
@@ -24,7 +24,7 @@ impl Holder {
     /// The address and the type of each integer that a length of one of its fields reads.
     pub fn operands(self, length: &Length) -> impl Iterator<Item = (usize, Scalar)> {
         let found =
-            length.operands().iter().filter_map(move |operand| Integer::find(self.fields, operand, Side::Device));
+            length.operands().iter().filter_map(move |operand| LengthOperand::find(self.fields, operand, Side::Device));
         found.map(move |integer| (self.address + integer.offsets[Side::Device as usize], integer.scalar))
     }
 }

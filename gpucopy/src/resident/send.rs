@@ -57,12 +57,12 @@ struct Sender<'a> {
 
 /// A load that is being packed.
 struct Staged {
-    room: Room,
+    room: LoadBuffer,
     out: *mut u8,
     copies: SmallVec<[CopyRange; 4]>,
 }
 
-enum Room {
+enum LoadBuffer {
     Pinned(Chunk),
     /// For one element that is larger than a chunk, and not plain.
     Ordinary(Vec<u8>),
@@ -169,7 +169,7 @@ impl Sender<'_> {
                 unsafe { self.fill(&mut filler, tasks, &staged.copies, staged.out) };
                 match Arc::into_inner(staged) {
                     // It takes chunks to go up, so it must not hold up those in the outbox.
-                    Some(staged @ Staged { room: Room::Ordinary(_), .. }) => self.queue(staged)?,
+                    Some(staged @ Staged { room: LoadBuffer::Ordinary(_), .. }) => self.queue(staged)?,
                     Some(staged) => outbox.post(staged, |staged| self.queue(staged))?,
                     None => {}
                 }
@@ -186,12 +186,12 @@ impl Sender<'_> {
 
     fn stage(&self, load: &Load) -> Result<Staged> {
         let mut room = match load.bytes {
-            ..=Staging::CHUNK => Room::Pinned(self.stream.gpu().staging().take(load.bytes)?),
-            _ => Room::Ordinary(vec![0; load.bytes]),
+            ..=Staging::CHUNK => LoadBuffer::Pinned(self.stream.gpu().staging().take(load.bytes)?),
+            _ => LoadBuffer::Ordinary(vec![0; load.bytes]),
         };
         let out = match &mut room {
-            Room::Pinned(chunk) => chunk.as_mut_ptr(),
-            Room::Ordinary(bytes) => bytes.as_mut_ptr(),
+            LoadBuffer::Pinned(chunk) => chunk.as_mut_ptr(),
+            LoadBuffer::Ordinary(bytes) => bytes.as_mut_ptr(),
         };
         Ok(Staged { room, out, copies: self.packer.copies(load) })
     }
@@ -210,8 +210,8 @@ impl Sender<'_> {
     fn queue(&self, Staged { room, copies, .. }: Staged) -> Result<()> {
         let mut copies = self.clip(&copies);
         match room {
-            Room::Pinned(mut chunk) => chunk.upload_all(copies.map(|(range, to)| (range, at(to))), self.stream),
-            Room::Ordinary(bytes) => {
+            LoadBuffer::Pinned(mut chunk) => chunk.upload_all(copies.map(|(range, to)| (range, at(to))), self.stream),
+            LoadBuffer::Ordinary(bytes) => {
                 copies.try_for_each(|(range, to)| send_bytes(&bytes[range], to, self.stream, self.pool))
             }
         }

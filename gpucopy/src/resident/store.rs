@@ -99,7 +99,7 @@ impl Store {
         let align = array_align(len, plan.align).max(if len >= LARGE { LARGE_ALIGN } else { GRANULE });
         if watching::is_on() {
             // Guards need fresh memory, and a pointer that dangles is easier to catch in it.
-            let mut segment = Self::segment_of(plan, len + watching::guard(), len, stream)?;
+            let mut segment = Self::segment_of(plan, len + watching::guard_bytes(), len, stream)?;
             segment.blocks = Some(std::iter::once(0..bytes).collect());
             return Ok(self.add_used(segment));
         }

@@ -17,7 +17,7 @@ pub(super) fn require_same_form(uploaded: &'static Shape, used: &'static Shape) 
 fn compare(uploaded: &'static Shape, used: &'static Shape) -> Result<()> {
     let [ours, theirs] = [Program::of(uploaded)?, Program::of(used)?].map(|program| {
         let layouts: Vec<_> = program.plans.iter().map(|plan| (plan.stride, plan.align)).collect();
-        let forms: Vec<_> = program.adapters.iter().map(|adapter| program.plans[adapter.form].signature).collect();
+        let forms: Vec<_> = program.adapters.iter().map(|adapter| program.plans[adapter.form_plan].signature).collect();
         (layouts, forms)
     });
     if ours == theirs {

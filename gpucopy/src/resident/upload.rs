@@ -56,7 +56,11 @@ impl Outgoing<'_> {
         let is_pinned = |start, len| gpu.is_pinned(start, len);
         // SAFETY: the walk gives a valid handle with its own description, and `gpu` holds the context.
         let refusal_of = |buffer: &Foreign, handle| unsafe { (buffer.refusal)(handle, gpu.cuda_context()) };
-        let options = Options { is_pinned: Some(&is_pinned), refusal_of: Some(&refusal_of), guard: watching::guard() };
+        let options = Options {
+            is_pinned: Some(&is_pinned),
+            refusal_of: Some(&refusal_of),
+            guard_bytes: watching::guard_bytes(),
+        };
         let (silence, pool) = (Silence::begin(), WorkerPool::default());
         span!(DEBUG, "measure");
         // SAFETY: the root is valid and stays borrowed. This thread can reach the user's code only through a span,

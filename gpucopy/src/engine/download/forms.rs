@@ -37,7 +37,7 @@ impl FormRun {
         (address.addr() - self.start.addr()) / self.spacing
     }
 
-    /// Adds the forms of a run if they are the next. A run of one takes any that is near, and so has few others inside it.
+    /// Appends `other` if it continues this run. A run of one form adopts any spacing of up to 4,096 bytes.
     #[inline(always)]
     pub fn join(&mut self, other: &FormRun) -> bool {
         let distance = other.start.addr().wrapping_sub(self.start.addr());

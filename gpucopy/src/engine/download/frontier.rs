@@ -5,7 +5,7 @@ use super::reader::{Bounds, DeviceBytes, LateBytes, Reader};
 use crate::engine::plan::{Plan, Program};
 use crate::engine::schedule::Walked;
 use crate::engine::walk::{
-    self, BATCH, Batch, DevicePtr, Element, HostPtr, NO_INDEX, Place, Position, WorkList, prefetch,
+    self, BATCH, Batch, DevicePtr, Element, HostPtr, NO_INDEX, Place, WalkPosition, WorkList, prefetch,
 };
 
 /// A device element, and the host memory that it pairs with. In the check, that is only ever an old element.
@@ -19,21 +19,21 @@ pub(super) struct Pair {
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(super) struct Context {
+pub(super) struct PairContext {
     /// The host memory holds valid elements already.
     pub is_old: bool,
     /// They lie inside a cell that is part of the element.
     pub is_in_cell: bool,
     /// They are nodes whose children have been followed.
     pub has_children: bool,
-    /// What goes with their block on the device and in the old value, as `Follow::rows_at` gives it.
-    pub rows: [usize; 2],
+    /// The row lengths of their block on the device, and in the old value.
+    pub row_lens: [usize; 2],
 }
 
-impl Context {
+impl PairContext {
     #[inline(always)]
     pub fn new(is_old: bool) -> Self {
-        Context { is_old, ..Context::default() }
+        PairContext { is_old, ..PairContext::default() }
     }
 
     /// The shared object that holds a part through no cell, or null.
@@ -44,7 +44,7 @@ impl Context {
 }
 
 impl Element for Pair {
-    type Context = Context;
+    type Context = PairContext;
 
     #[inline(always)]
     fn host(self) -> HostPtr {
@@ -69,25 +69,25 @@ unsafe impl Send for Slots {}
 
 /// Device elements that lie side by side, and the host memory that they pair with.
 #[derive(Clone, Copy)]
-pub(super) struct Array {
+pub(super) struct DeviceBlock {
     pub plan: &'static Plan,
     pub bytes: LateBytes,
     pub address: DevicePtr,
     pub host: HostPtr,
     pub object: DevicePtr,
     pub len: usize,
-    pub context: Context,
+    pub context: PairContext,
     pub slots: Slots,
     /// For paths: where it is, and the index of its first element.
     pub place: Place,
     pub first: usize,
 }
 
-impl Array {
+impl DeviceBlock {
     #[inline(always)]
     pub fn new(plan: &'static Plan, bytes: LateBytes, address: DevicePtr, host: HostPtr, len: usize) -> Self {
-        let (object, context, place) = (DevicePtr::NULL, Context::default(), Place::default());
-        Array {
+        let (object, context, place) = (DevicePtr::NULL, PairContext::default(), Place::default());
+        DeviceBlock {
             plan,
             bytes,
             address,
@@ -107,7 +107,7 @@ impl Array {
     ///
     /// The table must have these slots and have arrived, and the list must outlive the result and all its parts.
     pub unsafe fn in_slots(self, slots: &[u32]) -> Self {
-        Array { slots: Slots(slots.as_ptr()), len: slots.len(), ..self }
+        DeviceBlock { slots: Slots(slots.as_ptr()), len: slots.len(), ..self }
     }
 
     #[inline(always)]
@@ -117,30 +117,30 @@ impl Array {
 
     /// Each element as an array of its own.
     #[inline(always)]
-    pub fn elements(self) -> impl Iterator<Item = Array> {
+    pub fn elements(self) -> impl Iterator<Item = DeviceBlock> {
         (0..self.len).map(move |index| {
             // SAFETY: a list has a slot for each element, and is still alive.
             let slot = if self.has_slots() { unsafe { self.slots.0.add(index).read() as usize } } else { index };
             let (offset, host) = (slot * self.plan.stride, self.host.add(index * self.plan.shape.size));
             let (bytes, address, slots) = (self.bytes.add(offset), self.address.add(offset), Slots(std::ptr::null()));
-            Array { bytes, address, host, len: 1, slots, first: self.first.saturating_add(index), ..self }
+            DeviceBlock { bytes, address, host, len: 1, slots, first: self.first.saturating_add(index), ..self }
         })
     }
 
     /// Keeps the first `len` elements, and returns the rest.
     #[inline(always)]
-    pub fn split(&mut self, len: usize) -> Array {
+    pub fn split(&mut self, len: usize) -> DeviceBlock {
         let (offset, listed) = if self.has_slots() { (0, len) } else { (len * self.plan.stride, 0) };
         let (host, slots) = (self.host.add(len * self.plan.shape.size), Slots(self.slots.0.wrapping_add(listed)));
         let (bytes, address, first) =
             (self.bytes.add(offset), self.address.add(offset), self.first.saturating_add(len));
-        let rest = Array { bytes, address, host, len: self.len - len, slots, first, ..*self };
+        let rest = DeviceBlock { bytes, address, host, len: self.len - len, slots, first, ..*self };
         self.len = len;
         rest
     }
 }
 
-pub(super) type Work = WorkList<Pair, Array>;
+pub(super) type Work = WorkList<Pair, DeviceBlock>;
 
 /// The state that every walk of device bytes has.
 ///
@@ -149,16 +149,16 @@ pub(super) type Work = WorkList<Pair, Array>;
 pub(super) struct Frontier<'a> {
     pub program: &'static Program,
     pub reader: Reader<'a>,
-    pub position: Position,
+    pub position: WalkPosition,
     pub work: Work,
-    /// About how many elements this step has taken.
+    /// About how many elements the current call of `advance` has taken.
     pub effort: usize,
 }
 
 impl<'a> Frontier<'a> {
     #[inline(always)]
     pub fn new(memory: &'a Memory<'a>, program: &'static Program, records_paths: bool) -> Self {
-        let (reader, position) = (Reader::new(memory, program), Position::new(records_paths));
+        let (reader, position) = (Reader::new(memory, program), WalkPosition::new(records_paths));
         Frontier { program, reader, position, work: Work::default(), effort: 0 }
     }
 
@@ -166,9 +166,12 @@ impl<'a> Frontier<'a> {
     ///
     /// The array must be as the invariant says.
     #[inline]
-    pub unsafe fn push(&mut self, array: Array) -> Walked {
-        let Array { plan, address, host, object, len, context, .. } = array;
-        if len >= BATCH || context != Context::new(context.is_old) || array.has_slots() || self.position.records_paths()
+    pub unsafe fn push(&mut self, array: DeviceBlock) -> Walked {
+        let DeviceBlock { plan, address, host, object, len, context, .. } = array;
+        if len >= BATCH
+            || context != PairContext::new(context.is_old)
+            || array.has_slots()
+            || self.position.records_paths()
         {
             self.work.blocks.extend((len > 0).then_some(array));
         } else if len > 0 {

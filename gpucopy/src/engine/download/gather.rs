@@ -18,8 +18,8 @@ pub(crate) struct Stretch<To = usize> {
 }
 
 /// The addresses from the first of some stretches to the end of the last.
-pub(super) fn extent<To>(window: &[Stretch<To>]) -> Range<usize> {
-    window.last().map_or(0..0, |last| window[0].from..last.from + last.len)
+pub(super) fn extent<To>(cluster: &[Stretch<To>]) -> Range<usize> {
+    cluster.last().map_or(0..0, |last| cluster[0].from..last.from + last.len)
 }
 
 impl Memory<'_> {
@@ -47,11 +47,11 @@ impl Memory<'_> {
         })
     }
 
-    /// Cuts stretches into *windows*, each of which one call can fetch: in order, near one another, and in one region.
-    pub(super) fn windows<'s, To>(&'s self, mut rest: &'s [Stretch<To>]) -> impl Iterator<Item = &'s [Stretch<To>]> {
+    /// Cuts stretches into *clusters*, each of which one call can fetch: in order, near one another, and in one region.
+    pub(super) fn clusters<'s, To>(&'s self, mut rest: &'s [Stretch<To>]) -> impl Iterator<Item = &'s [Stretch<To>]> {
         std::iter::from_fn(move || {
             let start = rest.first()?.from;
-            let limit = self.region(start).map_or(start, |region| region.end.min(start + Memory::WINDOW));
+            let limit = self.region(start).map_or(start, |region| region.end.min(start + Memory::MOST_PER_COPY));
             let joins = |pair: &&[Stretch<To>]| {
                 let end = pair[0].from + pair[0].len;
                 (end..=end + MOST_SKIPPED).contains(&pair[1].from) && pair[1].from + pair[1].len <= limit
@@ -60,21 +60,21 @@ impl Memory<'_> {
         })
     }
 
-    /// Lends the bytes of each stretch of a window.
+    /// Lends the bytes of each stretch of a cluster.
     #[inline]
-    pub(super) fn read_window<To>(&self, window: &[Stretch<To>], mut read: impl FnMut(&To, &[u8])) -> Result<()> {
-        let extent = extent(window);
+    pub(super) fn read_cluster<To>(&self, cluster: &[Stretch<To>], mut read: impl FnMut(&To, &[u8])) -> Result<()> {
+        let extent = extent(cluster);
         assert!(self.region(extent.start).is_some_and(|region| extent.end <= region.end), "a window lies in a region");
         self.lend(std::slice::from_ref(&extent), &mut |copies| {
-            // SAFETY: that is a copy of all the window's bytes, which have arrived.
+            // SAFETY: that is a copy of all the cluster's bytes, which have arrived.
             let bytes = unsafe { std::slice::from_raw_parts(copies[0], extent.len()) };
-            window.iter().for_each(|Stretch { from, to, len }| read(to, &bytes[from - extent.start..][..*len]));
+            cluster.iter().for_each(|Stretch { from, to, len }| read(to, &bytes[from - extent.start..][..*len]));
         })
     }
 
     /// Copies each stretch to its offset in `out`.
-    pub fn gather(&self, stretches: &[Stretch], out: &mut [u8]) -> Result<()> {
+    pub fn copy_stretches(&self, stretches: &[Stretch], out: &mut [u8]) -> Result<()> {
         let mut copy = |offset: &usize, bytes: &[u8]| out[*offset..][..bytes.len()].copy_from_slice(bytes);
-        self.windows(stretches).try_for_each(|window| self.read_window(window, &mut copy))
+        self.clusters(stretches).try_for_each(|cluster| self.read_cluster(cluster, &mut copy))
     }
 }

@@ -4,7 +4,7 @@ use super::frontier::{Pair, Strip};
 use super::memory::Miss;
 use super::reader::Reader;
 use super::zeros::first_zero;
-use crate::engine::plan::{Count, Follow, Plan, Side, split_rows};
+use crate::engine::plan::{Count, Follow, Plan, Side, split_row_lens};
 use crate::engine::walk::{Batch, DevicePtr, UNUSUAL, counted_arrays, prefetch_ahead};
 use crate::types::shape::Form;
 use std::hint::select_unpredictable;
@@ -23,8 +23,8 @@ pub(super) enum NoLength {
     Unreadable(Miss),
 }
 
-/// The length that the device gives a pointer, and the word that goes with its block. `rows` came with the block
-/// that it is in.
+/// The length that the device gives a pointer, and the row lengths of its block. `row_lens` are those of the block that
+/// holds it.
 ///
 /// # Safety
 ///
@@ -34,19 +34,19 @@ pub(super) unsafe fn lengths(
     reader: &mut Reader,
     follow: &Follow,
     plan: &Plan,
-    Pair { bytes: pointer, address: slot, .. }: Pair,
-    rows: usize,
+    Pair { bytes: pointer, address: pointer_at, .. }: Pair,
+    row_lens: usize,
 ) -> Result<(usize, usize), NoLength> {
     // SAFETY: every form starts with the address.
     let address: DevicePtr = unsafe { pointer.read() };
-    if may_share_its_start(follow, plan) && reader.memory.lengths.was_empty(slot.addr(), address.addr()) {
+    if may_share_its_start(follow, plan) && reader.memory.lengths.was_empty(pointer_at.addr(), address.addr()) {
         return Ok((0, 0));
     }
     if matches!(follow.count, Count::Terminated) && !(follow.optional && address.is_null()) {
         return terminated_len(reader, plan, address).map(|len| (len, 0));
     }
     // SAFETY: the pointer is in its struct.
-    unsafe { follow.device_lengths(pointer.raw(), rows, &reader.lengths) }.ok_or_else(|| {
+    unsafe { follow.device_lengths(pointer.raw(), row_lens, &reader.lengths) }.ok_or_else(|| {
         let is_unknown =
             follow.count.is_recorded() && !address.is_null() && reader.lengths.get(address.addr()).is_none();
         if is_unknown { NoLength::Unknown } else { NoLength::Formula }
@@ -69,7 +69,7 @@ pub(super) unsafe fn device_arrays<'b>(
 ) -> &'b mut [(DevicePtr, usize)] {
     // The loops use a copy of the cursor, which can stay in registers, and the reader gets it back at the end.
     let recorded = reader.lengths.clone();
-    let (rows, pointers) = (pointers.context.rows[0], pointers.prefetching(|pointer| pointer.bytes.raw()));
+    let (row_lens, pointers) = (pointers.context.row_lens[0], pointers.prefetching(|pointer| pointer.bytes.raw()));
     // SAFETY: every form starts with the address, and goes on with the words that its arm reads. Each pointer is in its
     // struct. The window has the bytes of a string.
     let arrays = unsafe {
@@ -84,14 +84,14 @@ pub(super) unsafe fn device_arrays<'b>(
                 counted_arrays(formula, Side::Device, pointers.map(|one| one.bytes.raw()), batch)
             }
             Count::One => batch.fill(addresses.map(|address| (address, 1))),
-            Count::Row => batch.fill(addresses.map(|address| (address, split_rows(rows).0))),
+            Count::Row => batch.fill(addresses.map(|address| (address, split_row_lens(row_lens).0))),
             Count::Terminated if plan.text => {
                 let window = reader.window(plan);
                 let len = |address: DevicePtr| {
-                    let room = recorded.get(address.addr())?;
-                    let bytes = window.bytes(address, room, 1)?;
+                    let capacity = recorded.get(address.addr())?;
+                    let bytes = window.bytes(address, capacity, 1)?;
                     prefetch_ahead(bytes.raw());
-                    first_zero(bytes.slice(room), 1).map(|index| index + 1)
+                    first_zero(bytes.slice(capacity), 1).map(|index| index + 1)
                 };
                 batch.fill(addresses.map(|address| (address, len(address).unwrap_or(UNUSUAL))))
             }
@@ -121,13 +121,13 @@ fn may_share_its_start(follow: &Follow, plan: &Plan) -> bool {
 fn terminated_len(reader: &mut Reader, plan: &Plan, address: DevicePtr) -> Result<usize, NoLength> {
     reader.find(plan, address, 1).map_err(NoLength::Unreadable)?;
     let region = reader.window(plan).region;
-    let (room, step) = match reader.lengths.get(address.addr()) {
-        Some(room) => (room, room.max(1)),
+    let (capacity, step) = match reader.lengths.get(address.addr()) {
+        Some(capacity) => (capacity, capacity.max(1)),
         None if region.plan.is_none() => ((region.end - address.addr()) / plan.stride, PIECE / plan.stride),
         None => return Err(NoLength::Unknown),
     };
-    for start in (0..room).step_by(step) {
-        let len = step.min(room - start);
+    for start in (0..capacity).step_by(step) {
+        let len = step.min(capacity - start);
         let first = address.add(start * plan.stride);
         let late = reader.locate(plan, first, len).map_err(NoLength::Unreadable)?;
         let bytes = reader.wait(late, len * plan.stride).or(Err(NoLength::Unreadable(Miss::Failed)))?;
@@ -136,5 +136,5 @@ fn terminated_len(reader: &mut Reader, plan: &Plan, address: DevicePtr) -> Resul
             return Ok(start + index + 1);
         }
     }
-    Err(NoLength::Unterminated(room))
+    Err(NoLength::Unterminated(capacity))
 }

@@ -10,7 +10,7 @@ use std::sync::{Mutex, PoisonError};
 
 /// Reads device memory for a download.
 pub(crate) trait Source: Sync {
-    /// Lends copies of some ranges, side by side. It is quickest for up to [`Memory::WINDOW`] bytes in all.
+    /// Lends copies of some ranges, side by side. It is quickest for up to [`Memory::MOST_PER_COPY`] bytes in all.
     fn lend(&self, ranges: &[Range<usize>], read: &mut dyn FnMut(*const u8)) -> Result<()>;
 
     /// Copies straight to `to` if the device can write there, and says whether it did.
@@ -41,7 +41,8 @@ pub(crate) struct Region {
     pub copy: *const u8,
 }
 
-/// What has been read on demand stays, so a value is built from the bytes that were checked.
+/// The regions that a download may read. Bytes that are fetched on demand are kept, so the build sees what the check
+/// saw.
 pub(crate) struct Memory<'a> {
     pub(super) regions: &'a [Region],
     pub(super) source: &'a dyn Source,
@@ -77,8 +78,8 @@ pub(super) enum Miss {
 }
 
 impl<'a> Memory<'a> {
-    pub const WINDOW: usize = 4 << 20;
-    /// As long to copy as the call that copies it takes to start.
+    pub const MOST_PER_COPY: usize = 4 << 20;
+    /// The unit of a fetch on demand. Copying this many bytes takes about as long as starting a copy.
     const PAGE: usize = 16 << 10;
 
     /// # Safety
@@ -152,7 +153,7 @@ impl<'a> Memory<'a> {
         if !fetched.copies.contains_key(&range) {
             let mut bytes = Vec::with_capacity(range.1);
             while bytes.len() < range.1 {
-                let (from, len) = (range.0 + bytes.len(), Self::WINDOW.min(range.1 - bytes.len()));
+                let (from, len) = (range.0 + bytes.len(), Self::MOST_PER_COPY.min(range.1 - bytes.len()));
                 let lent = self.source.lend(std::slice::from_ref(&(from..from + len)), &mut |at| {
                     // SAFETY: `lend` gives `len` bytes.
                     bytes.extend_from_slice(unsafe { std::slice::from_raw_parts(at, len) })

@@ -20,7 +20,7 @@ mod targets;
 mod unchanged;
 mod zeros;
 
-pub(crate) use check::{Held, Listing, Move, PointerTable, Run};
+pub(crate) use check::{BlockRun, Held, Listing, Move, PointerTable};
 pub(crate) use gather::Stretch;
 pub(crate) use memory::{Memory, Region, Source};
 pub(crate) use origin::{Failure, Origin};

@@ -1,9 +1,9 @@
 //! Which old elements the device's pair with. The check and the build both ask here, so they cannot disagree.
 //! Arrays pair by position, maps by key, and shared objects never. `steps` pairs enums by variant.
 
-use super::frontier::{Array, Strip};
+use super::frontier::{DeviceBlock, Strip};
 use super::reader::{DeviceBytes, Reader};
-use crate::engine::plan::{Count, Follow, Key, Map, Op, Plan, Program, Side, SortingBytes};
+use crate::engine::plan::{Count, Follow, Key, MapStep, Op, Plan, Program, Side, SortingBytes};
 use crate::engine::upload::{Entry, sorting_bytes};
 use crate::engine::walk::{Batch, DevicePtr, HostPtr, UNUSUAL, raw_arrays};
 use crate::types::shape::{Elements, Owner, Raw, Sequence};
@@ -14,12 +14,12 @@ use smallvec::SmallVec;
 pub(super) struct OldElements {
     /// In one run, or two in a ring buffer. They come with the right to write them if the pointer has it.
     pub runs: [Elements; 2],
-    /// What goes with them, as `Follow::rows_at` gives it.
-    pub row: usize,
+    /// Their row lengths.
+    pub row_lens: usize,
 }
 
 impl OldElements {
-    pub const NONE: OldElements = OldElements { runs: [Elements::NONE; 2], row: 0 };
+    pub const NONE: OldElements = OldElements { runs: [Elements::NONE; 2], row_lens: 0 };
 
     #[inline(always)]
     pub fn start(&self) -> HostPtr {
@@ -32,7 +32,7 @@ impl OldElements {
     }
 }
 
-/// `rows` came with the block that the pointer is in, and `size` is that of an element.
+/// `row_lens` are those of the block that the pointer is in, and `size` is that of an element.
 ///
 /// The build gives `checked`, the length on the device. It may not call a function of a value that is half built, nor
 /// search a borrowed string that another thread may be writing, and the check has found the old array to be as long.
@@ -44,11 +44,11 @@ impl OldElements {
 pub(super) unsafe fn old_elements(
     follow: &Follow,
     pointer: HostPtr,
-    rows: usize,
+    row_lens: usize,
     size: usize,
     checked: Option<usize>,
 ) -> OldElements {
-    let one = |run| OldElements { runs: [run, Elements::NONE], row: 0 };
+    let one = |run| OldElements { runs: [run, Elements::NONE], row_lens: 0 };
     // SAFETY: each arm reads the pointer as the kind that it has matched.
     unsafe {
         match &follow.owner {
@@ -57,17 +57,18 @@ pub(super) unsafe fn old_elements(
             }
             Owner::Sequence(sequence) => {
                 let back = sequence.wrapped.map_or(Elements::NONE, |view| view(pointer.raw()));
-                OldElements { runs: [(sequence.owned)(pointer.raw()), back], row: 0 }
+                OldElements { runs: [(sequence.owned)(pointer.raw()), back], row_lens: 0 }
             }
             Owner::Borrowed { view, .. } => one(view(pointer.raw())),
             Owner::Raw(_) => {
-                let (start, row) = (pointer.read::<*const u8>(), follow.rows_at(pointer.raw(), rows, Side::Host));
+                let start = pointer.read::<*const u8>();
                 let len = match checked {
                     _ if start.is_null() => None,
                     Some(len) if has_checked_len(follow) => Some(len),
-                    _ => follow.host_len(pointer.raw(), rows, size),
+                    _ => follow.host_len(pointer.raw(), row_lens, size),
                 };
-                OldElements { row: row.unwrap_or(0), ..one(Elements { start, len: len.unwrap_or(0) }) }
+                let row_lens = follow.row_lens_at(pointer.raw(), row_lens, Side::Host).unwrap_or(0);
+                OldElements { row_lens, ..one(Elements { start, len: len.unwrap_or(0) }) }
             }
             Owner::Shared(_) | Owner::Weak(_) | Owner::Scratch | Owner::Foreign(_) => OldElements::NONE,
         }
@@ -88,7 +89,7 @@ pub(super) unsafe fn old_arrays<'b>(
     checked: Option<&[(DevicePtr, usize)]>,
     batch: &'b mut Batch<(HostPtr, usize)>,
 ) -> &'b mut [(HostPtr, usize)] {
-    let (rows, size) = (pointers.context.rows[1], plan.shape.size);
+    let (row_lens, size) = (pointers.context.row_lens[1], plan.shape.size);
     let pointers = pointers.prefetching(|pointer| pointer.host.raw());
     let array = |Elements { start, len }| (HostPtr::new(start), len);
     // SAFETY: each is a valid pointer of the kind that has been matched, in its struct.
@@ -102,11 +103,13 @@ pub(super) unsafe fn old_arrays<'b>(
                 arrays.iter_mut().zip(checked).for_each(|(array, (_, len))| array.1 = *len);
                 arrays
             }
-            (Owner::Raw(_), None) => raw_arrays(follow, pointers.map(|pointer| pointer.host), rows, size, batch),
-            _ => batch.fill(pointers.map(|pointer| match old_elements(follow, pointer.host, rows, size, None).runs {
-                [front, Elements { len: 0, .. }] => array(front),
-                [front, _] => (HostPtr::new(front.start), UNUSUAL),
-            })),
+            (Owner::Raw(_), None) => raw_arrays(follow, pointers.map(|pointer| pointer.host), row_lens, size, batch),
+            _ => batch.fill(pointers.map(
+                |pointer| match old_elements(follow, pointer.host, row_lens, size, None).runs {
+                    [front, Elements { len: 0, .. }] => array(front),
+                    [front, _] => (HostPtr::new(front.start), UNUSUAL),
+                },
+            )),
         }
     };
     arrays.iter_mut().for_each(|(start, len)| *len = if start.is_null() { 0 } else { *len });
@@ -134,7 +137,7 @@ fn has_checked_len(follow: &Follow) -> bool {
 pub(super) unsafe fn device_key<'a>(
     reader: &mut Reader,
     program: &'static Program,
-    map: &Map,
+    map: &MapStep,
     entry: DeviceBytes,
 ) -> Option<&'a [u8]> {
     if let Key::Value(size, _) = &map.key {
@@ -144,14 +147,13 @@ pub(super) unsafe fn device_key<'a>(
     let Op::Follow(text) = &program.plans[map.parts[0].0].steps.last()?.op else { return None };
     // SAFETY: the key starts the entry, and a string starts with its address and its length.
     let [address, len] = unsafe { entry.read::<[usize; 2]>() };
-    let bytes =
-        if len == 0 { entry } else { reader.bytes(&program.plans[text.target], DevicePtr::new(address), len)? };
+    let bytes = if len == 0 { entry } else { reader.bytes(&program.plans[text.plan], DevicePtr::new(address), len)? };
     // SAFETY: the reader has found that many bytes there.
     Some(unsafe { bytes.slice(len) })
 }
 
 /// The entries of a map on the device: its array, or those in each of its tables.
-pub(super) type Entries = SmallVec<[Array; 1]>;
+pub(super) type Entries = SmallVec<[DeviceBlock; 1]>;
 
 /// For each device entry in turn, the index of the old entry with the same key. No old entry is given twice, whatever
 /// the device's keys are.
@@ -162,12 +164,12 @@ pub(super) type Entries = SmallVec<[Array; 1]>;
 pub(super) unsafe fn pair_entries(
     reader: &mut Reader,
     program: &'static Program,
-    map: &Map,
+    map: &MapStep,
     entries: &Entries,
     old: &[Entry],
 ) -> Vec<Option<usize>> {
     let (mut is_paired, mut next, mut buffers) = (vec![false; old.len()], 0, <[SortingBytes; 2]>::default());
-    let pair = |entry: Array| {
+    let pair = |entry: DeviceBlock| {
         let ([own, other], bytes) = (&mut buffers, reader.wait(entry.bytes, entry.plan.stride).ok()?);
         // SAFETY: that is one of the device's entries.
         let key = map.key.sorting_bytes(unsafe { device_key(reader, program, map, bytes)? }, own);

@@ -201,10 +201,10 @@ impl<'a> Reader<'a> {
                 Some(region) => self.window_on(*region),
             };
         }
-        let room = self.windows[plan.id].region.end - address.addr();
+        let rest = self.windows[plan.id].region.end - address.addr();
         match () {
             () if address.addr() & (plan.align - 1) != 0 => Err(Miss::Misaligned),
-            () if len.saturating_mul(plan.stride) > room => Err(Miss::PastEnd(room)),
+            () if len.saturating_mul(plan.stride) > rest => Err(Miss::PastEnd(rest)),
             () => Ok(()),
         }
     }

@@ -1,16 +1,16 @@
 //! The one walk of device bytes: takes batches from the work list, and each step for a whole batch.
-//! A [`Pass`] makes it check, build or search.
+//! A [`DevicePass`] makes it check, build or search.
 
-use super::frontier::{Array, Context, Frontier, Pair, Strip};
-use crate::engine::plan::{Choice, Columns, Follow, Map, Mark, Number, NumberEnum, Op, Plan, Step};
-use crate::engine::schedule::{STEP, Walked};
-use crate::engine::walk::{At, BATCH, Batch, Next, Queue, prefetch_share_ahead};
+use super::frontier::{DeviceBlock, Frontier, Pair, PairContext, Strip};
+use crate::engine::plan::{Choice, ColumnsStep, Follow, MapStep, Number, NumberEnum, Op, Plan, Site, Step};
+use crate::engine::schedule::{MOST_EFFORT, Walked};
+use crate::engine::walk::{At, BATCH, Batch, ElementQueue, Next, prefetch_share_ahead};
 use crate::types::shape::{Cell, Shape};
 
 /// Each unsafe method takes parts that are what its operation describes, and otherwise as the invariant of
 /// [`Frontier`] says. So does each unsafe function in this file.
 #[allow(unused_variables)]
-pub(super) trait Pass<'a> {
+pub(super) trait DevicePass<'a> {
     /// The bytes have been checked, and the pass writes the host's.
     const BUILDS: bool = false;
 
@@ -30,14 +30,14 @@ pub(super) trait Pass<'a> {
     ) -> Walked<bool> {
         Ok(false)
     }
-    unsafe fn link(&mut self, target: usize, links: Strip) -> Walked {
+    unsafe fn link(&mut self, target_type: usize, links: Strip) -> Walked {
         Ok(())
     }
-    fn mark(&mut self, mark: &Mark, targets: Strip);
-    unsafe fn map(&mut self, map: &'static Map, maps: Strip) -> Walked {
+    fn targets(&mut self, site: &Site, targets: Strip);
+    unsafe fn map(&mut self, map: &'static MapStep, maps: Strip) -> Walked {
         Ok(())
     }
-    unsafe fn columns(&mut self, columns: &'static Columns, arrays: Strip) -> Walked {
+    unsafe fn columns(&mut self, columns: &'static ColumnsStep, arrays: Strip) -> Walked {
         Ok(())
     }
     unsafe fn convert(&mut self, adapter: usize, form: &'static Plan, fields: Strip) -> Walked {
@@ -64,7 +64,7 @@ pub(super) trait Pass<'a> {
     unsafe fn cell(&mut self, cell: &Cell, steps: &'static [Step], cells: Strip) -> Walked {
         Ok(())
     }
-    unsafe fn unaligned(&mut self, shape: &Shape, steps: &'static [Step], field: Pair, context: Context) -> Walked {
+    unsafe fn unaligned(&mut self, shape: &Shape, steps: &'static [Step], field: Pair, context: PairContext) -> Walked {
         Ok(())
     }
     /// Called after each batch.
@@ -73,14 +73,14 @@ pub(super) trait Pass<'a> {
     }
 }
 
-/// Works through about [`STEP`] elements.
-pub(super) fn advance<'a>(pass: &mut impl Pass<'a>) -> Walked {
+/// Works through about [`MOST_EFFORT`] elements.
+pub(super) fn advance<'a>(pass: &mut impl DevicePass<'a>) -> Walked {
     let mut batch = Batch::new();
     pass.frontier().effort = 0;
     loop {
         let frontier = pass.frontier();
         let mut older = frontier.work.blocks.len();
-        match (frontier.effort < STEP).then(|| frontier.work.next(true)).flatten() {
+        match (frontier.effort < MOST_EFFORT).then(|| frontier.work.next(true)).flatten() {
             None => return Ok(()),
             // SAFETY: the elements come from the work list.
             Some(Next::Queue(queue)) => unsafe { run_queue(pass, queue, &mut batch)? },
@@ -99,7 +99,7 @@ pub(super) fn advance<'a>(pass: &mut impl Pass<'a>) -> Walked {
 }
 
 /// Takes the root. One element needs no work list, so a small download allocates nothing.
-pub(super) unsafe fn start<'a>(pass: &mut impl Pass<'a>, root: Array) -> Walked {
+pub(super) unsafe fn start<'a>(pass: &mut impl DevicePass<'a>, root: DeviceBlock) -> Walked {
     // SAFETY: the root is as the invariant says.
     unsafe { if root.len == 1 { run_array(pass, &root)? } else { pass.frontier().push(root)? } };
     pass.frontier().work.blocks.reverse();
@@ -107,8 +107,8 @@ pub(super) unsafe fn start<'a>(pass: &mut impl Pass<'a>, root: Array) -> Walked 
 }
 
 /// Takes an array of at most one batch.
-unsafe fn run_array<'a>(pass: &mut impl Pass<'a>, array: &Array) -> Walked {
-    let (&Array { plan, address, host, object, len, context, .. }, frontier) = (array, pass.frontier());
+unsafe fn run_array<'a>(pass: &mut impl DevicePass<'a>, array: &DeviceBlock) -> Walked {
+    let (&DeviceBlock { plan, address, host, object, len, context, .. }, frontier) = (array, pass.frontier());
     let (size, stride) = (plan.shape.size, plan.stride);
     frontier.effort += len * stride.div_ceil(32).min(16);
     frontier.position.at = At { place: array.place, index: array.first, label: "" };
@@ -129,9 +129,9 @@ unsafe fn run_array<'a>(pass: &mut impl Pass<'a>, array: &Array) -> Walked {
 
 /// The same for entries of a hash table.
 #[inline(never)]
-unsafe fn run_slots<'a>(pass: &mut impl Pass<'a>, array: &Array) -> Walked {
+unsafe fn run_slots<'a>(pass: &mut impl DevicePass<'a>, array: &DeviceBlock) -> Walked {
     let mut batch = Batch::new();
-    for Array { bytes, address, host, object, .. } in array.elements() {
+    for DeviceBlock { bytes, address, host, object, .. } in array.elements() {
         batch.push(Pair { bytes: pass.frontier().reader.wait(bytes, array.plan.stride)?, address, host, object });
     }
     // SAFETY: these are the array's elements, whose bytes have arrived.
@@ -139,9 +139,9 @@ unsafe fn run_slots<'a>(pass: &mut impl Pass<'a>, array: &Array) -> Walked {
 }
 
 /// Takes one batch from a queue.
-unsafe fn run_queue<'a>(pass: &mut impl Pass<'a>, queue: usize, batch: &mut Batch<Pair>) -> Walked {
-    let Queue { plan, is_old, elements } = pass.frontier().work.queue_at(queue);
-    let (plan, mut context, mut stack) = (*plan, Context::new(*is_old), std::mem::take(elements));
+unsafe fn run_queue<'a>(pass: &mut impl DevicePass<'a>, queue: usize, batch: &mut Batch<Pair>) -> Walked {
+    let ElementQueue { plan, is_old, elements } = pass.frontier().work.queue_at(queue);
+    let (plan, mut context, mut stack) = (*plan, PairContext::new(*is_old), std::mem::take(elements));
     // Neighbours in a heap belong to different lists, so there it pays to take many lists a step at a time.
     let is_scattered = stack.len() > BATCH / 4 && pass.frontier().reader.window(plan).region.plan.is_none();
     // SAFETY: the stack has nodes of this plan.
@@ -160,7 +160,7 @@ unsafe fn run_queue<'a>(pass: &mut impl Pass<'a>, queue: usize, batch: &mut Batc
 }
 
 /// Takes each step for all the elements of a strip.
-pub(super) unsafe fn run<'a, P: Pass<'a>>(pass: &mut P, steps: &'static [Step], elements: Strip) -> Walked {
+pub(super) unsafe fn run<'a, P: DevicePass<'a>>(pass: &mut P, steps: &'static [Step], elements: Strip) -> Walked {
     for step in steps {
         pass.frontier().position.at.label = &step.label;
         let parts = elements.part(step.host, step.device);
@@ -171,8 +171,8 @@ pub(super) unsafe fn run<'a, P: Pass<'a>>(pass: &mut P, steps: &'static [Step], 
                 Op::Number(number) => pass.number(*number, parts)?,
                 Op::Follow(follow) if follow.is_child && parts.context.has_children => {}
                 Op::Follow(follow) => pass.follow(follow, step, parts)?,
-                Op::Link(target) => pass.link(*target, parts)?,
-                Op::Mark(mark) => pass.mark(mark, parts),
+                Op::Link(target_type) => pass.link(*target_type, parts)?,
+                Op::Site(site) => pass.targets(site, parts),
                 Op::Map(map) => pass.map(map, parts)?,
                 Op::Columns(columns) => pass.columns(columns, parts)?,
                 Op::Host(default) => pass.host_only(*default, parts),
@@ -207,14 +207,14 @@ pub(super) unsafe fn run<'a, P: Pass<'a>>(pass: &mut P, steps: &'static [Step], 
 
 /// Runs `walk` on what lies inside the current part. It is out of line, so that the frame of `run` stays small.
 #[inline(never)]
-fn inside<'a, P: Pass<'a>>(pass: &mut P, walk: impl FnOnce(&mut P) -> Walked) -> Walked {
+fn inside<'a, P: DevicePass<'a>>(pass: &mut P, walk: impl FnOnce(&mut P) -> Walked) -> Walked {
     let outer = pass.frontier().position.enter();
     walk(pass).map(|()| pass.frontier().position.at = outer)
 }
 
 /// Sorts enums by the variant on the device. Those whose old value holds the same one pair with it.
 #[inline(always)]
-unsafe fn variants<'a, P: Pass<'a>>(pass: &mut P, choice: &'static Choice, mut enums: Strip) -> Walked {
+unsafe fn variants<'a, P: DevicePass<'a>>(pass: &mut P, choice: &'static Choice, mut enums: Strip) -> Walked {
     // SAFETY: the bytes are those of this enum.
     let arm_at = |pair: Pair| unsafe { choice.arm_at(pair.bytes.raw()) };
     if !P::BUILDS {
@@ -251,7 +251,7 @@ unsafe fn variants<'a, P: Pass<'a>>(pass: &mut P, choice: &'static Choice, mut e
 /// Takes the fields of enums that hold this variant on the device, and are valid values of it on the host.
 #[inline(always)]
 pub(super) unsafe fn fields<'a>(
-    pass: &mut impl Pass<'a>,
+    pass: &mut impl DevicePass<'a>,
     choice: &'static Choice,
     variant: usize,
     enums: Strip,

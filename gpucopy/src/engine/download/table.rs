@@ -1,9 +1,9 @@
 //! Finds the slots of a hash table on the device that hold keys.
 
-use super::frontier::Array;
+use super::frontier::DeviceBlock;
 use super::memory::Memory;
 use super::reader::{DeviceBytes, Reader};
-use crate::engine::plan::{FIRST_KEY_MARK, LOCKED, Map, Plan, Program, Table, TableHeader};
+use crate::engine::plan::{FIRST_KEY_MARK, HashLayout, LOCKED, MapStep, Plan, Program, TableHeader};
 use crate::engine::schedule::{Stop, Walked};
 use crate::engine::walk::{DevicePtr, HostPtr};
 use smallvec::SmallVec;
@@ -15,8 +15,8 @@ const SHARE: usize = 1 << 15;
 /// `taken` is in order and has only such slots.
 #[derive(Clone, Copy)]
 pub(super) struct DeviceTable {
-    pub map: &'static Map,
-    pub table: &'static Table,
+    pub map: &'static MapStep,
+    pub table: &'static HashLayout,
     plan: &'static Plan,
     address: DevicePtr,
     entries: DeviceBytes,
@@ -32,10 +32,10 @@ impl DeviceTable {
     pub fn read(
         reader: &mut Reader,
         program: &'static Program,
-        (map, table): (&'static Map, &'static Table),
+        (map, table): (&'static MapStep, &'static HashLayout),
         header: &TableHeader,
     ) -> Walked<Self> {
-        let (plan, address, slots) = (&program.plans[map.target], DevicePtr::new(header.entries), header.slots);
+        let (plan, address, slots) = (&program.plans[map.plan], DevicePtr::new(header.entries), header.slots);
         let entries = reader.bytes(plan, address, slots).ok_or(Stop)?;
         let (capacity, words) = (header.capacity, DevicePtr::new(header.words));
         let words = reader.bytes(&program.plans[table.words], words, table.words_for(capacity)).ok_or(Stop)?;
@@ -120,8 +120,8 @@ impl DeviceTable {
     }
 
     /// The entries in the slots that are taken, with no host memory yet.
-    pub fn entries(&self) -> Array {
-        let all = Array::new(self.plan, self.entries.into(), self.address, HostPtr::NULL, self.slots);
+    pub fn entries(&self) -> DeviceBlock {
+        let all = DeviceBlock::new(self.plan, self.entries.into(), self.address, HostPtr::NULL, self.slots);
         // SAFETY: by the invariant the table has these slots. The memory keeps the list until the download ends.
         unsafe { all.in_slots(self.taken()) }
     }

@@ -30,8 +30,8 @@ pub(super) fn store_plain_targets(
     len: usize,
     host: Option<HostPtr>,
 ) {
-    plan.plain_marks(len, |mark, offset, stride, count| {
-        store_targets(&links[mark.target], address.add(offset), stride, count, host.map(|host| host.add(offset)));
+    plan.plain_targets(len, |site, offset, stride, count| {
+        store_targets(&links[site.target_type], address.add(offset), stride, count, host.map(|host| host.add(offset)));
     });
 }
 

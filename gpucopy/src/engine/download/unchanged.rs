@@ -2,13 +2,13 @@
 //! value are walked side by side, as far as they agree. These bytes must be fetched for it, so it is done
 //! only when a link has found no target elsewhere.
 
-use super::frontier::{Array, Context, Frontier, Pair, Strip};
+use super::frontier::{DeviceBlock, Frontier, Pair, PairContext, Strip};
 use super::lengths::lengths;
 use super::memory::Memory;
 use super::pairing::{OldElements, old_elements};
-use super::steps::{Pass, advance, run};
+use super::steps::{DevicePass, advance, run};
 use super::targets::{FOUND, store_end, store_plain_targets};
-use crate::engine::plan::{Follow, Mark, Program, Step, reach_of};
+use crate::engine::plan::{Follow, Program, Site, Step, reach_of};
 use crate::engine::schedule::Walked;
 use crate::engine::walk::{DevicePtr, LinkMaps};
 use crate::types::shape::{Elements, Owner, Sequence, Shared};
@@ -19,7 +19,7 @@ use foldhash::HashSet;
 pub(super) struct UnchangedPart {
     steps: &'static [Step],
     element: Pair,
-    rows: [usize; 2],
+    row_lens: [usize; 2],
 }
 
 // SAFETY: steps never change, and the element is only addresses.
@@ -28,8 +28,12 @@ unsafe impl Send for UnchangedPart {}
 impl UnchangedPart {
     /// Lists some elements, if these steps of theirs can lead to a link's target.
     pub fn list(parts: &mut Vec<Self>, program: &Program, steps: &'static [Step], elements: Strip) {
-        if !program.targets.is_empty() && reach_of(program, steps).marks {
-            parts.extend(elements.iter().map(|element| UnchangedPart { steps, element, rows: elements.context.rows }));
+        if !program.target_types.is_empty() && reach_of(program, steps).targets {
+            parts.extend(elements.iter().map(|element| UnchangedPart {
+                steps,
+                element,
+                row_lens: elements.context.row_lens,
+            }));
         }
     }
 
@@ -52,15 +56,19 @@ pub(super) unsafe fn search<'p>(
     parts: impl Iterator<Item = &'p UnchangedPart>,
     stores_addresses: bool,
 ) {
-    let mut search =
-        Search { frontier: Frontier::new(memory, program, false), links, stores_addresses, seen: HashSet::default() };
+    let mut search = TargetSearch {
+        frontier: Frontier::new(memory, program, false),
+        links,
+        stores_addresses,
+        seen: HashSet::default(),
+    };
     let mut walk = |part: &UnchangedPart| {
         // SAFETY: the element is old, and has the bytes that the check or the build read for it.
         unsafe {
             run(
                 &mut search,
                 part.steps,
-                Strip::new(&[part.element], Context { rows: part.rows, ..Context::new(true) }),
+                Strip::new(&[part.element], PairContext { row_lens: part.row_lens, ..PairContext::new(true) }),
             )?
         };
         while !search.frontier.work.is_empty() {
@@ -72,7 +80,7 @@ pub(super) unsafe fn search<'p>(
     let _ = parts.into_iter().try_for_each(&mut walk);
 }
 
-struct Search<'a> {
+struct TargetSearch<'a> {
     frontier: Frontier<'a>,
     links: &'a LinkMaps,
     stores_addresses: bool,
@@ -80,26 +88,27 @@ struct Search<'a> {
     seen: HashSet<[usize; 3]>,
 }
 
-impl<'a> Pass<'a> for Search<'a> {
+impl<'a> DevicePass<'a> for TargetSearch<'a> {
     fn frontier(&mut self) -> &mut Frontier<'a> {
         &mut self.frontier
     }
 
     unsafe fn follow(&mut self, follow: &'static Follow, _: &'static Step, pointers: Strip) -> Walked {
-        let plan = &self.frontier.program.plans[follow.target];
+        let plan = &self.frontier.program.plans[follow.plan];
         // The value may be half built, so no function of it can say how many old elements there are to read.
-        let (is_walked, rows) = (plan.reach.marks && (plan.plain || !follow.has_function()), pointers.context.rows);
+        let is_walked = plan.reach.targets && (plan.plain || !follow.has_function());
+        let [on_device, on_host] = pointers.context.row_lens;
         for pointer in pointers.iter().filter(|_| is_walked) {
             let reader = &mut self.frontier.reader;
             // SAFETY: the pointer is whole on the device.
-            let Ok((len, row)) = (unsafe { lengths(reader, follow, plan, pointer, rows[0]) }) else { continue };
+            let Ok((len, row_lens)) = (unsafe { lengths(reader, follow, plan, pointer, on_device) }) else { continue };
             // SAFETY: the pointer is valid on the host. What it points at is only read, since it may be shared.
             let (old, address) = unsafe {
                 let old = match follow.owner {
                     Owner::Sequence(Sequence { view, .. }) | Owner::Shared(Shared { view, .. }) => {
-                        OldElements { runs: [view(pointer.host.raw()), Elements::NONE], row: 0 }
+                        OldElements { runs: [view(pointer.host.raw()), Elements::NONE], row_lens: 0 }
                     }
-                    _ => old_elements(follow, pointer.host, rows[1], plan.shape.size, plan.plain.then_some(len)),
+                    _ => old_elements(follow, pointer.host, on_host, plan.shape.size, plan.plain.then_some(len)),
                 };
                 (old, pointer.bytes.read::<DevicePtr>())
             };
@@ -117,9 +126,9 @@ impl<'a> Pass<'a> for Search<'a> {
             {
                 // SAFETY: both sides have that many elements, and this pass changes neither.
                 unsafe {
-                    self.frontier.push(Array {
-                        context: Context { rows: [row, old.row], ..Context::new(true) },
-                        ..Array::new(plan, bytes, address, host, len)
+                    self.frontier.push(DeviceBlock {
+                        context: PairContext { row_lens: [row_lens, old.row_lens], ..PairContext::new(true) },
+                        ..DeviceBlock::new(plan, bytes, address, host, len)
                     })?
                 };
             }
@@ -127,9 +136,9 @@ impl<'a> Pass<'a> for Search<'a> {
         Ok(())
     }
 
-    fn mark(&mut self, mark: &Mark, targets: Strip) {
+    fn targets(&mut self, site: &Site, targets: Strip) {
         let value = |target: Pair| if self.stores_addresses { target.host.expose() } else { FOUND };
-        self.links.store(mark, targets, |target| [target.address.addr(), value(target)]);
+        self.links.store(site, targets, |target| [target.address.addr(), value(target)]);
     }
 
     unsafe fn read_only(&mut self, steps: &'static [Step], fields: Strip) -> Walked {

@@ -8,7 +8,7 @@ const STEP: usize = 1024;
 /// Remembers where long searches ended. Many pointers can lead into one long string, which is then read only once.
 #[derive(Default)]
 pub(super) struct ZeroSearch {
-    /// For the stride and the address of a zero, an address from which it is the first.
+    /// By stride and by the address of a zero: the lowest address from which a search has ended at that zero.
     found: BTreeMap<(usize, usize), usize>,
 }
 

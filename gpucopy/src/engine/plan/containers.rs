@@ -1,14 +1,14 @@
 //! The steps for containers whose elements do not lie on the device as they do on the host.
 
 use super::key::Key;
-use super::table::{Table, TableHeader};
+use super::table::{HashLayout, TableHeader};
 use crate::types::shape::{self, Sequence, Shape};
 use std::mem::offset_of;
 
-pub(crate) struct Map {
+pub(crate) struct MapStep {
     pub access: &'static shape::Map,
     /// The plan of the entries.
-    pub target: usize,
+    pub plan: usize,
     /// For the key and then the value: a plan that walks it from its own host address, and its host offset in an entry.
     pub parts: [(usize, usize); 2],
     pub key: Key,
@@ -17,11 +17,11 @@ pub(crate) struct Map {
     /// What `access` says.
     pub is_standard: bool,
     /// With none, the entries are an array in the order of their keys.
-    pub table: Option<Table>,
+    pub table: Option<HashLayout>,
 }
 
 /// An array in columns. On the device it is the address of each, and then the length.
-pub(crate) struct Columns {
+pub(crate) struct ColumnsStep {
     pub sequence: &'static Sequence,
     pub element: &'static Shape,
     /// For each column, the plan of the element's projection to that member.
@@ -41,20 +41,20 @@ fn word(bytes: &[u8], index: usize) -> usize {
     usize::from_le_bytes(bytes.as_chunks().0[index])
 }
 
-impl Map {
+impl MapStep {
     /// The pointers of a map, given device bytes that start with it. The first leads to its entries, or to all of its slots.
     pub fn pointers(&self, bytes: &[u8]) -> Vec<OwnPointer> {
-        let Some(table) = &self.table else { return vec![(0, self.target, word(bytes, 0), word(bytes, 1))] };
+        let Some(table) = &self.table else { return vec![(0, self.plan, word(bytes, 0), word(bytes, 1))] };
         let TableHeader { entries, slots, words, next, capacity, .. } = TableHeader::from_bytes(bytes);
         vec![
-            (offset_of!(TableHeader, entries), self.target, entries, slots),
-            (offset_of!(TableHeader, words), table.words, words, table.words_for(capacity.min(Table::MOST_KEYS))),
+            (offset_of!(TableHeader, entries), self.plan, entries, slots),
+            (offset_of!(TableHeader, words), table.words, words, table.words_for(capacity.min(HashLayout::MOST_KEYS))),
             (offset_of!(TableHeader, next), table.next, next, usize::from(next != 0)),
         ]
     }
 }
 
-impl Columns {
+impl ColumnsStep {
     /// The pointer to each column, given device bytes that start with the array.
     pub fn pointers(&self, bytes: &[u8]) -> impl Iterator<Item = OwnPointer> {
         self.plans

@@ -1,6 +1,6 @@
 //! The step for a pointer, and how each side tells its length.
 
-use super::length::{Formula, Side, join_rows, split_rows, terminated_len};
+use super::length::{Formula, Side, join_row_lens, split_row_lens, terminated_len};
 use super::recorded::LengthCursor;
 use crate::types::shape::{Form, Kind, LengthFn, Owner, Pointer, Raw, Shape};
 
@@ -9,9 +9,9 @@ pub(crate) struct Follow {
     pub shape: &'static Shape,
     pub owner: Owner,
     pub form: Form,
-    pub target: usize,
+    pub plan: usize,
     pub count: Count,
-    pub rows: Rows,
+    pub row_lens_rule: RowLensRule,
     /// Null is a value of the host's type.
     pub optional: bool,
     /// It leads to an array, so paths give its elements an index.
@@ -33,7 +33,7 @@ pub(crate) enum Count {
     /// The word after the pointer.
     Stored,
     Formula(Formula),
-    /// The first of the row lengths that came with its block.
+    /// The first of the row lengths of the block that holds it.
     Row,
     // The device has no number for the rest, so an upload records their lengths on the host.
     /// A container with `bare`.
@@ -42,16 +42,17 @@ pub(crate) enum Count {
     Function(LengthFn, usize),
     /// A `row_len_with` function, and the offset of the table's pointer in its struct.
     RowFunction(LengthFn, usize),
-    /// It ends with its first element that is zero. The record says how far that may be.
+    /// The array ends at its first zero element. Its recorded length, if it has one, limits the search.
     Terminated,
 }
 
-/// What goes with a pointer's block, as one word, for the pointers in it to take their lengths from.
-pub(crate) enum Rows {
+/// How to find the row lengths of the block behind a pointer. They are one word, from which the pointers in that block
+/// take their own lengths.
+pub(crate) enum RowLensRule {
     None,
-    /// These, as [`join_rows`] gives them.
+    /// These, as [`join_row_lens`] gives them.
     Formulas(Vec<Formula>),
-    /// Those that came with the pointer's own block, but for the first.
+    /// Those of the block that holds this pointer, without the first.
     Rest,
     /// On the host, the address of the pointer, from which a row finds its index and its struct.
     ByFunction,
@@ -88,14 +89,14 @@ impl Follow {
 
     #[inline(always)]
     pub fn has_rows(&self) -> bool {
-        !matches!(self.rows, Rows::None)
+        !matches!(self.row_lens_rule, RowLensRule::None)
     }
 
     /// Whether a function of the host value gives its length or those of its rows. A download cannot call that on a
     /// value that is half built, so the old value must have the device's length.
     #[inline(always)]
     pub fn has_function(&self) -> bool {
-        self.count.is_function() || matches!(self.rows, Rows::ByFunction)
+        self.count.is_function() || matches!(self.row_lens_rule, RowLensRule::ByFunction)
     }
 
     /// Whether it is a raw pointer with `scratch`, which the host never follows.
@@ -105,19 +106,19 @@ impl Follow {
 
     /// Its `len`, for messages.
     pub fn length_text(&self) -> String {
-        let rows = if let Rows::Formulas(formulas) = &self.rows { &formulas[..] } else { &[] };
+        let rows = if let RowLensRule::Formulas(formulas) = &self.row_lens_rule { &formulas[..] } else { &[] };
         let texts: Vec<_> = self.count.formula().into_iter().chain(rows).map(|formula| formula.length.text).collect();
         texts.join(", ")
     }
 
     /// The length that its attributes give it on the host, unless a formula fails. It is 0 for a pointer that knows
-    /// its own. `rows` came with the block that it is in, and `size` is that of an element.
+    /// its own. `row_lens` are those of the block that holds it, and `size` is that of an element.
     ///
     /// # Safety
     ///
     /// `pointer` must be such a pointer on the host, in the valid struct that its lengths read.
     #[inline(always)]
-    pub unsafe fn host_len(&self, pointer: *const u8, rows: usize, size: usize) -> Option<usize> {
+    pub unsafe fn host_len(&self, pointer: *const u8, row_lens: usize, size: usize) -> Option<usize> {
         let read = |pointer: *const u8| {
             // SAFETY: it is only given the addresses of raw pointers.
             unsafe { pointer.cast::<*const u8>().read_unaligned() }
@@ -127,10 +128,10 @@ impl Follow {
         unsafe {
             match self.count {
                 Count::Formula(ref formula) => formula.at(pointer, Side::Host),
-                Count::Row => Some(split_rows(rows).0),
+                Count::Row => Some(split_row_lens(row_lens).0),
                 Count::Function(function, offset) => Some(function(pointer.sub(offset), 0)),
                 Count::RowFunction(function, offset) => {
-                    let table: *const u8 = std::ptr::with_exposed_provenance(rows);
+                    let table: *const u8 = std::ptr::with_exposed_provenance(row_lens);
                     Some(function(table.sub(offset), (pointer.addr() - read(table).addr()) / size_of::<usize>()))
                 }
                 Count::Terminated if matches!(self.owner, Owner::Raw(_)) => Some(terminated_len(read(pointer), size)),
@@ -139,37 +140,39 @@ impl Follow {
         }
     }
 
-    /// The word that goes with its block, unless a formula fails. `rows` came with the block that it is in.
+    /// The row lengths of the block behind it, unless a formula fails. `row_lens` are those of the block that holds it.
     ///
     /// # Safety
     ///
     /// `pointer` must be such a pointer on that side, in the struct that its formulas read.
     #[inline(always)]
-    pub unsafe fn rows_at(&self, pointer: *const u8, rows: usize, side: Side) -> Option<usize> {
-        match (&self.rows, side) {
-            (Rows::None, _) | (Rows::ByFunction, Side::Device) => Some(0),
+    pub unsafe fn row_lens_at(&self, pointer: *const u8, row_lens: usize, side: Side) -> Option<usize> {
+        match (&self.row_lens_rule, side) {
+            (RowLensRule::None, _) | (RowLensRule::ByFunction, Side::Device) => Some(0),
             // SAFETY: the pointer is in its struct.
-            (Rows::Formulas(formulas), _) => join_rows(formulas.iter().map(|one| unsafe { one.at(pointer, side) })),
-            (Rows::Rest, _) => Some(split_rows(rows).1),
-            (Rows::ByFunction, Side::Host) => Some(pointer.expose_provenance()),
+            (RowLensRule::Formulas(formulas), _) => {
+                join_row_lens(formulas.iter().map(|one| unsafe { one.at(pointer, side) }))
+            }
+            (RowLensRule::Rest, _) => Some(split_row_lens(row_lens).1),
+            (RowLensRule::ByFunction, Side::Host) => Some(pointer.expose_provenance()),
         }
     }
 
-    /// Whether the device's numbers give it a length of 0, whatever it holds. `rows` came with the block that it is in.
+    /// Whether the device's numbers give it a length of 0, whatever it holds. `row_lens` are those of the block that holds it.
     ///
     /// # Safety
     ///
     /// `pointer` must be the device bytes of such a pointer, in the struct that its formulas read.
-    pub unsafe fn is_empty_by_formula(&self, pointer: *const u8, rows: usize) -> bool {
+    pub unsafe fn is_empty_by_formula(&self, pointer: *const u8, row_lens: usize) -> bool {
         match &self.count {
             // SAFETY: the pointer is in its struct.
             Count::Formula(formula) => (unsafe { formula.at(pointer, Side::Device) }) == Some(0),
-            Count::Row => split_rows(rows).0 == 0,
+            Count::Row => split_row_lens(row_lens).0 == 0,
             _ => false,
         }
     }
 
-    /// The length that the device gives it, and the word that goes with its block. There is none if a formula fails,
+    /// The length that the device gives it, and the row lengths of its block. There is none if a formula fails,
     /// or if no length is recorded for its address. For one that ends with zero, it is the room that the array went up
     /// with, or 1 if it did not go up.
     ///
@@ -180,7 +183,7 @@ impl Follow {
     pub unsafe fn device_lengths(
         &self,
         pointer: *const u8,
-        rows: usize,
+        row_lens: usize,
         recorded: &LengthCursor,
     ) -> Option<(usize, usize)> {
         // SAFETY: every form starts with an address, and one whose length is stored goes on with that.
@@ -191,12 +194,12 @@ impl Follow {
             Count::Stored => word(1),
             // SAFETY: the pointer is in its struct.
             Count::Formula(formula) => unsafe { formula.at(pointer, Side::Device)? },
-            Count::Row => split_rows(rows).0,
+            Count::Row => split_row_lens(row_lens).0,
             Count::Terminated => recorded.get(word(0)).unwrap_or(1),
             Count::Bare | Count::Function(..) | Count::RowFunction(..) if word(0) == 0 => 0,
             Count::Bare | Count::Function(..) | Count::RowFunction(..) => recorded.get(word(0))?,
         };
         // SAFETY: the pointer is in its struct.
-        Some((len, unsafe { self.rows_at(pointer, rows, Side::Device)? }))
+        Some((len, unsafe { self.row_lens_at(pointer, row_lens, Side::Device)? }))
     }
 }

@@ -8,8 +8,8 @@ use crate::types::shape::{Field, Kind, Length, Operand, Role, Rule, Scalar};
 pub(crate) struct Formula {
     pub length: &'static Length,
     /// The operand that is the whole expression, as one usually is.
-    whole: Option<Integer>,
-    operands: Vec<Integer>,
+    whole: Option<LengthOperand>,
+    operands: Vec<LengthOperand>,
 }
 
 #[derive(Clone, Copy)]
@@ -20,17 +20,17 @@ pub(crate) enum Side {
 
 /// An integer that an expression reads.
 #[derive(Clone, Copy)]
-pub(crate) struct Integer {
+pub(crate) struct LengthOperand {
     /// By side: from the start of the struct, or in a formula from its pointer.
     pub offsets: [usize; 2],
     pub scalar: Scalar,
     pub is_read_only: bool,
 }
 
-impl Integer {
+impl LengthOperand {
     /// Finds an operand among the fields of a struct, unless it is not the same number in the struct's own bytes on
     /// both sides. Device offsets are left at 0 unless `side` asks for them.
-    pub fn find(fields: &'static [Field], operand: Operand, side: Side) -> Option<Integer> {
+    pub fn find(fields: &'static [Field], operand: Operand, side: Side) -> Option<LengthOperand> {
         let (mut offsets, mut is_read_only, mut kind) = ([0; 2], false, None);
         for step in operand {
             let (shape, host, device) = match (*step, kind) {
@@ -56,7 +56,7 @@ impl Integer {
             (offsets, kind) = ([offsets[0] + host, offsets[1] + device], Some(shape.kind));
         }
         let Some(Kind::Scalar(scalar)) = kind else { return None };
-        Some(Integer { offsets, scalar, is_read_only })
+        Some(LengthOperand { offsets, scalar, is_read_only })
     }
 }
 
@@ -64,7 +64,8 @@ impl Formula {
     /// The error is the rest of a sentence that starts with the pointer's path.
     pub fn new(length: &'static Length, pointer: &Member, fields: &'static [Field]) -> Result<Self, String> {
         let find = |operand: &Operand| {
-            let Some(integer @ Integer { offsets: [host, device], .. }) = Integer::find(fields, operand, Side::Device)
+            let Some(integer @ LengthOperand { offsets: [host, device], .. }) =
+                LengthOperand::find(fields, operand, Side::Device)
             else {
                 return Err(format!(
                     "has a length that reads `{}`, which is not an integer that goes up in the struct's own bytes; \
@@ -73,7 +74,7 @@ impl Formula {
                 ));
             };
             let offsets = [host.wrapping_sub(pointer.field.offset), device.wrapping_sub(pointer.offset)];
-            Ok(Integer { offsets, ..integer })
+            Ok(LengthOperand { offsets, ..integer })
         };
         let operands: Vec<_> = length.operands().iter().map(find).collect::<Result<_, _>>()?;
         let is_whole = matches!(length.operands(), [only] if Steps(only).to_string() == length.text);
@@ -88,7 +89,7 @@ impl Formula {
     #[inline(always)]
     pub unsafe fn at(&self, pointer: *const u8, side: Side) -> Option<usize> {
         // SAFETY: the offset leads to an integer in the same struct.
-        let read = |operand: &Integer| unsafe {
+        let read = |operand: &LengthOperand| unsafe {
             read_integer(operand.scalar, pointer.wrapping_add(operand.offsets[side as usize]))
         };
         match &self.whole {
@@ -109,7 +110,7 @@ impl Formula {
     /// `record` must be the address of a struct with these fields on that side, whose operands are readable.
     pub unsafe fn in_record(length: &Length, fields: &'static [Field], record: *const u8, side: Side) -> Option<usize> {
         evaluate(length, |index| {
-            let Integer { offsets, scalar, .. } = Integer::find(fields, length.operands()[index], side)?;
+            let LengthOperand { offsets, scalar, .. } = LengthOperand::find(fields, length.operands()[index], side)?;
             // SAFETY: the struct has that integer there.
             Some(unsafe { read_integer(scalar, record.wrapping_add(offsets[side as usize])) })
         })
@@ -128,7 +129,7 @@ fn evaluate(length: &Length, operand: impl Fn(usize) -> Option<i128>) -> Option<
 
 /// The lengths of the rows below a pointer, outermost first, as one word. Each takes its own bits and six more that
 /// count those. Their product is bounded by memory, so one word has room for any array of up to six dimensions.
-pub(crate) fn join_rows(mut lengths: impl DoubleEndedIterator<Item = Option<usize>>) -> Option<usize> {
+pub(crate) fn join_row_lens(mut lengths: impl DoubleEndedIterator<Item = Option<usize>>) -> Option<usize> {
     lengths.try_rfold(0usize, |rest, len| {
         let bits = usize::BITS - len?.leading_zeros();
         (bits + 6 <= rest.leading_zeros()).then_some((rest.unbounded_shl(bits) | len?) << 6 | bits as usize)
@@ -137,8 +138,8 @@ pub(crate) fn join_rows(mut lengths: impl DoubleEndedIterator<Item = Option<usiz
 
 /// The first length in such a word, and the word of the others.
 #[inline(always)]
-pub(crate) fn split_rows(rows: usize) -> (usize, usize) {
-    let (bits, rest) = (rows % 64, rows >> 6);
+pub(crate) fn split_row_lens(row_lens: usize) -> (usize, usize) {
+    let (bits, rest) = (row_lens % 64, row_lens >> 6);
     (rest & ((1 << bits) - 1), rest >> bits)
 }
 

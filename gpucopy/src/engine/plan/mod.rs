@@ -17,13 +17,15 @@ mod recorded;
 mod steps;
 mod table;
 
-pub(crate) use containers::{Columns, Map};
-pub(crate) use follow::{Count, Follow, Rows};
+pub(crate) use containers::{ColumnsStep, MapStep};
+pub(crate) use follow::{Count, Follow, RowLensRule};
 pub(crate) use graph::{DropFacts, is_laid_out_alike, reachable, signature};
 pub(crate) use key::{Key, SortingBytes};
-pub(crate) use length::{Formula, Integer, Side, join_rows, read_integer, split_rows, terminated_len};
+pub(crate) use length::{Formula, LengthOperand, Side, join_row_lens, read_integer, split_row_lens, terminated_len};
 pub(crate) use numbers::{NumberEnum, Spare};
-pub(crate) use program::{Adapter, Array, Choice, Class, Mark, Number, ObjectKind, Op, Plan, Program, Sharing, Step};
+pub(crate) use program::{
+    AdaptedType, Choice, Class, FixedArray, Number, ObjectKind, Op, Plan, Program, Sharing, Site, Step,
+};
 pub(crate) use reach::reach_of;
 pub(crate) use recorded::{LengthCursor, LengthLog, RecordedLengths};
-pub(crate) use table::{EMPTY, FIRST_KEY_MARK, LOCKED, Search, Table, TableHeader, field_numbered};
+pub(crate) use table::{EMPTY, FIRST_KEY_MARK, HashLayout, KeySearch, LOCKED, TableHeader, field_numbered};

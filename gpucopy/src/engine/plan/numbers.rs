@@ -11,7 +11,7 @@ use std::mem::MaybeUninit;
 const MOST_BYTES: usize = 256;
 
 #[repr(align(256))]
-struct Buffer([MaybeUninit<u8>; MOST_BYTES]);
+struct EnumBuffer([MaybeUninit<u8>; MOST_BYTES]);
 
 /// An enum that needs no drop, and whose fields are all plain bytes. Its tables are indexed by the first byte of the tag,
 /// which is the first byte on the device.
@@ -51,7 +51,7 @@ impl NumberEnum {
             if std::mem::replace(&mut is_taken[tag], true) {
                 return None;
             }
-            let [mut zeros, mut blank] = [(); 2].map(|()| Buffer([MaybeUninit::new(0); MOST_BYTES]));
+            let [mut zeros, mut blank] = [(); 2].map(|()| EnumBuffer([MaybeUninit::new(0); MOST_BYTES]));
             let (value, mut fields) =
                 (blank.0.as_mut_ptr().cast(), vec![zeros.0.as_mut_ptr().cast(); arm.fields.len()]);
             // SAFETY: each field has only copies as steps, and no bytes that are unchecked, so zeros are a valid one. A

@@ -1,6 +1,6 @@
 //! What a type is compiled to: a program of plans, each of which is a list of steps.
 
-use super::containers::{Columns, Map};
+use super::containers::{ColumnsStep, MapStep};
 use super::follow::Follow;
 use super::length::read_integer;
 use super::numbers::NumberEnum;
@@ -13,12 +13,12 @@ use typeid::ConstTypeId;
 pub(crate) struct Program {
     pub plans: Vec<Plan>,
     /// What links point at. Each type is followed by a target for the ends of its arrays.
-    pub targets: Vec<Target>,
-    /// How many [`Mark`]s there are.
+    pub target_types: Vec<TargetType>,
+    /// How many [`Site`]s there are.
     pub sites: usize,
     /// For each [`Op::Host`] and [`Op::Map`], how to make a new one.
     pub defaults: Vec<(DefaultFn, &'static Shape)>,
-    pub adapters: Vec<Adapter>,
+    pub adapters: Vec<AdaptedType>,
     pub object_kinds: Vec<ObjectKind>,
     /// A download must run `validate` functions.
     pub validates: bool,
@@ -45,7 +45,7 @@ impl Program {
         &self.plans[0]
     }
 
-    /// The plan of `u8`, as which plain arrays are cut into pieces.
+    /// The plan of `u8`. An upload cuts a large array with the same bytes on both sides into pieces of this plan.
     pub fn bytes(&self) -> &Plan {
         &self.plans[1]
     }
@@ -57,26 +57,26 @@ impl Program {
 
     /// Whether an adapter's device form has adapted fields of its own.
     pub fn nests_adapters(&self) -> bool {
-        self.adapters.iter().any(|adapter| self.plans[adapter.form].reach.adapters)
+        self.adapters.iter().any(|adapter| self.plans[adapter.form_plan].reach.adapters)
     }
 }
 
 /// A type that travels as another.
 #[derive(Clone, Copy)]
-pub(crate) struct Adapter {
+pub(crate) struct AdaptedType {
     pub shape: &'static Shape,
     pub conversion: &'static Conversion,
     /// A plan of its device form.
-    pub form: usize,
+    pub form_plan: usize,
     /// It is a `contiguous` type that any thread may convert and drop. On the way up its form only borrows.
-    pub is_shared: bool,
+    pub on_any_thread: bool,
 }
 
 /// A type that links point at, or the ends of its arrays.
 ///
 /// One past the end of an array may also be where an element of another lies. The element wins, so ends are looked
 /// for only among the links that have found no element.
-pub(crate) struct Target {
+pub(crate) struct TargetType {
     pub shape: &'static Shape,
     pub is_end: bool,
     /// The logarithm of what its addresses are a multiple of, on each side.
@@ -112,9 +112,9 @@ pub(crate) struct Plan {
     pub stride: usize,
     pub align: usize,
     pub signature: u64,
-    /// Its marks come first.
+    /// Its sites come first.
     pub steps: Vec<Step>,
-    /// It leads nowhere.
+    /// Its steps have no pointer, link, map, columns, adapter or cell.
     pub leaf: bool,
     /// It has the same bytes on both sides, so an array of it is one copy. A download may still have to check them.
     pub same_bytes: bool,
@@ -133,11 +133,11 @@ pub(crate) struct Plan {
     /// An element ends with a fixed array whose end a link can point at.
     pub ends_in_array: bool,
     /// A link may point into an element's own bytes.
-    pub has_marks: bool,
+    pub has_targets: bool,
     /// For the node of a list or a tree: the host and device offsets of each `Box` of another node that it always
     /// has, last first.
     pub children: Vec<[usize; 2]>,
-    /// Apart from those, it is plain bytes.
+    /// Apart from its `children`, an element has only plain bytes.
     pub is_plain_node: bool,
     /// An element fits in a cache line and points at an array. The loop that reads those pointers then prefetches the elements
     /// that follow, which waits less for memory than a loop of prefetches alone.
@@ -161,18 +161,18 @@ impl Plan {
         usize::from(self.ends_in_array || (is_indexed && self.end.is_some()))
     }
 
-    /// For plain elements, which take no steps: visits the link targets in `len` of them. `visit` gets a
-    /// mark, and a run of its targets as a first offset, a stride and a count. These hold on both sides.
+    /// For plain elements, which take no steps: visits the link targets in `len` of them. `visit` gets a site, and a
+    /// run of its targets as a first offset, a stride and a count. These hold on both sides.
     #[inline(always)]
-    pub fn plain_marks(&self, len: usize, mut visit: impl FnMut(&Mark, usize, usize, usize)) {
-        for step in if self.has_marks { &self.steps[..] } else { &[] } {
+    pub fn plain_targets(&self, len: usize, mut visit: impl FnMut(&Site, usize, usize, usize)) {
+        for step in if self.has_targets { &self.steps[..] } else { &[] } {
             match &step.op {
-                Op::Mark(mark) if mark.count == 1 => visit(mark, step.device, self.stride, len),
-                Op::Mark(mark) if mark.count * mark.stride == self.stride => {
-                    visit(mark, 0, mark.stride, mark.count * len)
+                Op::Site(site) if site.count == 1 => visit(site, step.device, self.stride, len),
+                Op::Site(site) if site.count * site.stride == self.stride => {
+                    visit(site, 0, site.stride, site.count * len)
                 }
-                Op::Mark(mark) => {
-                    (0..len).for_each(|i| visit(mark, i * self.stride + step.device, mark.stride, mark.count))
+                Op::Site(site) => {
+                    (0..len).for_each(|i| visit(site, i * self.stride + step.device, site.stride, site.count))
                 }
                 _ => {}
             }
@@ -184,13 +184,13 @@ impl Plan {
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) struct Reach {
     /// What a download does there depends on the old value, so the check walks that too. It is so for borrowed
-    /// pointers, other libraries' buffers, maps and columns, and for `skip`, `opaque`, `read_only` and `keep_capacity`
-    /// fields.
+    /// pointers, length functions, maps, columns and other libraries' buffers, and for `skip`, `opaque`, `read_only`
+    /// and `keep_capacity` fields.
     pub paired: bool,
     /// An upload must take a guard, run an adapter or retain a buffer, which only the calling thread may.
     pub needs_caller: bool,
     /// A type that links can point at.
-    pub marks: bool,
+    pub targets: bool,
     /// A `validate` function.
     pub validates: bool,
     /// An adapted field.
@@ -239,15 +239,15 @@ pub(crate) enum Op {
     /// This many plain bytes.
     Copy(usize),
     Number(Number),
-    Array(Array),
+    Array(FixedArray),
     Choice(Box<Choice>),
     Follow(Box<Follow>),
     Cell(&'static shape::Cell, Vec<Step>),
-    Map(Box<Map>),
-    Columns(Box<Columns>),
-    /// A link, by the index of its target in `Program::targets`.
+    Map(Box<MapStep>),
+    Columns(Box<ColumnsStep>),
+    /// A link, by the index of its target in `Program::target_types`.
     Link(usize),
-    Mark(Mark),
+    Site(Site),
     /// An adapted field, by its index in `Program::adapters`, and the plan of its device form here.
     Convert(usize, usize),
     /// A skipped or opaque field, by its index in `Program::defaults`.
@@ -265,7 +265,7 @@ pub(crate) enum Op {
 }
 
 /// `[T; N]`, where `T` is not plain.
-pub(crate) struct Array {
+pub(crate) struct FixedArray {
     pub steps: Vec<Step>,
     pub len: usize,
     pub host_size: usize,
@@ -280,12 +280,13 @@ pub(crate) struct Number {
     pub atomic: bool,
 }
 
-/// Things that a link may point at: one, or the elements of a plain array.
+/// A place in a type where link targets lie: one, or the elements of a plain array.
 #[derive(Clone, Copy)]
-pub(crate) struct Mark {
-    /// Its own number, and the index of its type in `Program::targets`.
-    pub site: usize,
-    pub target: usize,
+pub(crate) struct Site {
+    /// Its index among the program's sites.
+    pub id: usize,
+    /// The index in `Program::target_types`.
+    pub target_type: usize,
     pub count: usize,
     pub stride: usize,
 }

@@ -10,8 +10,8 @@ use typeid::ConstTypeId;
 /// The plan that an operation goes on with. No walk goes on through a `Weak`.
 fn next_plan(op: &Op) -> Option<usize> {
     match op {
-        Op::Follow(follow) if !matches!(follow.owner, Owner::Weak(_)) => Some(follow.target),
-        Op::Map(map) => Some(map.target),
+        Op::Follow(follow) if !matches!(follow.owner, Owner::Weak(_)) => Some(follow.plan),
+        Op::Map(map) => Some(map.plan),
         Op::Convert(_, plan) => Some(*plan),
         _ => None,
     }
@@ -30,8 +30,8 @@ pub(crate) fn reach_of(program: &Program, steps: &[Step]) -> Reach {
         reach.paired |= next.paired || matches!(op, Op::Follow(follow) if needs_old(follow));
         reach.paired |= matches!(op, Op::Host(_) | Op::Map(_) | Op::Columns(_) | Op::ReadOnly(_));
         reach.needs_caller |= next.needs_caller || is_locked || is_foreign;
-        reach.needs_caller |= matches!(op, Op::Convert(adapter, _) if !program.adapters[*adapter].is_shared);
-        reach.marks |= next.marks || matches!(op, Op::Mark(_));
+        reach.needs_caller |= matches!(op, Op::Convert(adapter, _) if !program.adapters[*adapter].on_any_thread);
+        reach.targets |= next.targets || matches!(op, Op::Site(_));
         reach.validates |= next.validates || matches!(op, Op::Validate(_));
         reach.validates |= matches!(op, Op::Columns(columns) if columns.validates);
         reach.adapters |= next.adapters || is_adapted;
@@ -71,7 +71,7 @@ pub(super) fn trusts_counts(program: &Program) -> bool {
             Op::Cell(_, steps) => trusts &= !reach_of(program, steps).handles,
             // An object is walked once for each kind that it is seen as, such as `Rc<[T; 1]>` and `Rc<[T]>`.
             Op::Follow(follow) if matches!(follow.owner, Owner::Shared(_)) => {
-                let Plan { shape, reach, .. } = &program.plans[follow.target];
+                let Plan { shape, reach, .. } = &program.plans[follow.plan];
                 trusts &= !reach.handles
                     || *kinds.entry(innermost(shape)).or_insert(follow.object_kind) == follow.object_kind;
             }

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The device address of an array, and its length.
-type Entry = (usize, usize);
+type RecordedArray = (usize, usize);
 
 /// About the most entries in a run, which bounds the cost of adding one in its middle.
 const RUN: usize = 4096;
@@ -15,29 +15,29 @@ const NEAR: usize = 64 << 10;
 #[derive(Clone, Default)]
 pub(crate) struct RecordedLengths {
     /// Sorted entries, by the address of the first. No run starts inside another.
-    runs: BTreeMap<usize, Vec<Entry>>,
+    runs: BTreeMap<usize, Vec<RecordedArray>>,
     /// How many such pointers went up as null. A download that finds more has lost an array.
     pub nulls: usize,
-    /// The address of each pointer to no elements, and what it holds, in order. Unless that is null, another array
-    /// may start there too.
+    /// For each pointer to an empty array, in order: its own address, and the address that it holds. Unless that is
+    /// null, another array may start there too.
     empties: Vec<[usize; 2]>,
     /// The arrays that start where a longer one does. Only those that are read and never written can.
-    prefixes: BTreeSet<Entry>,
+    prefixes: BTreeSet<RecordedArray>,
 }
 
 /// What one thread records while it packs.
 #[derive(Default)]
 pub(crate) struct LengthLog {
     /// By plan, since each has a zone of its own.
-    open: Vec<Vec<Entry>>,
-    runs: Vec<Vec<Entry>>,
+    open: Vec<Vec<RecordedArray>>,
+    runs: Vec<Vec<RecordedArray>>,
     pub empties: Vec<[usize; 2]>,
 }
 
 impl LengthLog {
     /// The arrays must be in the order of their addresses.
     #[inline]
-    pub fn add(&mut self, plan: usize, arrays: &[Entry]) {
+    pub fn add(&mut self, plan: usize, arrays: &[RecordedArray]) {
         let Some((first, _)) = arrays.first() else { return };
         if plan >= self.open.len() {
             self.open.resize_with(plan + 1, Vec::new);
@@ -92,7 +92,7 @@ impl RecordedLengths {
     }
 
     /// Those of a saved value, in any order. Where several arrays start together, the shorter ones are prefixes.
-    pub fn of_entries(mut entries: Vec<Entry>, mut empties: Vec<[usize; 2]>, nulls: usize) -> Self {
+    pub fn of_entries(mut entries: Vec<RecordedArray>, mut empties: Vec<[usize; 2]>, nulls: usize) -> Self {
         entries.sort_unstable_by_key(|&(address, len)| (address, std::cmp::Reverse(len)));
         empties.sort_unstable();
         let mut lengths =
@@ -101,7 +101,7 @@ impl RecordedLengths {
         lengths
     }
 
-    pub fn prefixes(&self) -> impl Iterator<Item = Entry> {
+    pub fn prefixes(&self) -> impl Iterator<Item = RecordedArray> {
         self.prefixes.iter().copied()
     }
 
@@ -111,7 +111,7 @@ impl RecordedLengths {
     }
 
     /// The entries must lie between two runs. Of those with one address, the first is kept.
-    fn insert(&mut self, mut entries: Vec<Entry>, is_sorted: bool) {
+    fn insert(&mut self, mut entries: Vec<RecordedArray>, is_sorted: bool) {
         if is_sorted {
             self.runs.insert(entries[0].0, entries);
             return;
@@ -143,15 +143,15 @@ impl RecordedLengths {
         let entries = self.runs.values().flatten().filter_map(|&(address, len)| Some((moved(address)?, len)));
         entries.for_each(|entry| log.add(0, &[entry]));
         log.end_task();
-        let empty = |&[slot, address]: &[usize; 2]| Some([moved(slot)?, moved(address).unwrap_or(0)]);
+        let empty = |&[pointer_at, address]: &[usize; 2]| Some([moved(pointer_at)?, moved(address).unwrap_or(0)]);
         log.empties.extend(self.empties.iter().filter_map(empty));
         let prefixes = self.prefixes.iter().filter_map(|&(address, len)| Some((moved(address)?, len))).collect();
         RecordedLengths { nulls: self.nulls, prefixes, ..Self::new(vec![log]) }
     }
 
-    /// Whether the pointer at `slot` went up holding this address, with no elements there.
-    pub fn was_empty(&self, slot: usize, address: usize) -> bool {
-        self.empties.binary_search(&[slot, address]).is_ok()
+    /// Whether the pointer at `pointer_at` went up holding this address, with no elements there.
+    pub fn was_empty(&self, pointer_at: usize, address: usize) -> bool {
+        self.empties.binary_search(&[pointer_at, address]).is_ok()
     }
 
     /// Whether an array of this length went up as the start of a longer one.
@@ -165,7 +165,7 @@ impl RecordedLengths {
 }
 
 /// The entries that start where a longer one does. They must be in order, with the longest first.
-fn prefixes_in(entries: &[Entry]) -> impl Iterator<Item = Entry> {
+fn prefixes_in(entries: &[RecordedArray]) -> impl Iterator<Item = RecordedArray> {
     entries.windows(2).filter(|pair| pair[0].0 == pair[1].0 && pair[0].1 > pair[1].1).map(|pair| pair[1])
 }
 
@@ -174,7 +174,7 @@ fn prefixes_in(entries: &[Entry]) -> impl Iterator<Item = Entry> {
 pub(crate) struct LengthCursor<'a> {
     lengths: &'a RecordedLengths,
     /// The entries after the one that was last found.
-    rest: Cell<&'a [Entry]>,
+    rest: Cell<&'a [RecordedArray]>,
 }
 
 impl LengthCursor<'_> {

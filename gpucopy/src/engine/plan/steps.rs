@@ -1,10 +1,10 @@
 //! Questions about a list of steps, and how one grows.
 
-use super::program::{Array, Number, Op, Step, Target};
+use super::program::{FixedArray, Number, Op, Step, TargetType};
 use crate::types::shape::{Enum, Kind, Owner, Scalar};
 
-/// Adds a step. A copy that continues the last one on both sides joins it, and a mark goes first so as not
-/// to come between the two.
+/// Adds a step. A copy that continues the last one on both sides joins it, and a site goes first so as not to come
+/// between the two.
 pub(super) fn push(steps: &mut Vec<Step>, step: Step) {
     match (steps.last_mut(), &step.op) {
         (_, Op::Copy(0)) => {}
@@ -13,7 +13,7 @@ pub(super) fn push(steps: &mut Vec<Step>, step: Step) {
         {
             *len += more;
         }
-        (_, Op::Mark(_)) => steps.insert(0, step),
+        (_, Op::Site(_)) => steps.insert(0, step),
         _ => steps.push(step),
     }
 }
@@ -23,7 +23,7 @@ pub(super) fn for_each(steps: &[Step], visit: &mut impl FnMut(&Op)) {
     for step in steps {
         visit(&step.op);
         match &step.op {
-            Op::Array(Array { steps, .. })
+            Op::Array(FixedArray { steps, .. })
             | Op::Cell(_, steps)
             | Op::ReadOnly(steps)
             | Op::WriteOnly(steps)
@@ -56,15 +56,15 @@ pub(super) fn is_array_by_the_strip(step: &Step) -> bool {
     matches!(follow.owner, Owner::Sequence(_) | Owner::Raw(_)) && !follow.stays() && !follow.has_rows()
 }
 
-pub(super) fn has_marks(steps: &[Step]) -> bool {
-    !all(steps, &|op| !matches!(op, Op::Mark(_)))
+pub(super) fn has_targets(steps: &[Step]) -> bool {
+    !all(steps, &|op| !matches!(op, Op::Site(_)))
 }
 
-/// Whether they are one copy of the whole element, marks aside.
+/// Whether they are one copy of the whole element, sites aside.
 pub(super) fn is_plain(steps: &[Step], host_size: usize, stride: usize) -> bool {
-    let Some((Step { host: 0, device: 0, op: Op::Copy(len), .. }, marks)) = steps.split_last() else { return false };
-    let is_mark = |step: &Step| matches!(step.op, Op::Mark(_)) && step.host == step.device;
-    host_size == stride && *len == stride && marks.iter().all(is_mark)
+    let Some((Step { host: 0, device: 0, op: Op::Copy(len), .. }, sites)) = steps.split_last() else { return false };
+    let is_site = |step: &Step| matches!(step.op, Op::Site(_)) && step.host == step.device;
+    host_size == stride && *len == stride && sites.iter().all(is_site)
 }
 
 /// Whether they only copy the `size` bytes of an element to the same offsets, though some of those may need a check.
@@ -73,7 +73,7 @@ pub(super) fn has_same_bytes(steps: &[Step], size: usize) -> bool {
         _ if step.host != step.device => None,
         Op::Copy(len) => Some(*len),
         Op::Number(Number { scalar, atomic: false, .. }) => Some(scalar.size()),
-        Op::Array(Array { steps, len, host_size, stride }) => {
+        Op::Array(FixedArray { steps, len, host_size, stride }) => {
             (host_size == stride && has_same_bytes(steps, *stride)).then_some(len * stride)
         }
         // Rust promises that an enum with a `repr` and no fields is its discriminant.
@@ -91,11 +91,11 @@ pub(super) fn find_children(steps: &mut [Step], plan: usize) -> Vec<[usize; 2]> 
     let mut children = Vec::new();
     for Step { host, device, op, .. } in steps {
         match op {
-            Op::Follow(follow) if matches!(follow.owner, Owner::Box) && follow.target == plan && follow.optional => {
+            Op::Follow(follow) if matches!(follow.owner, Owner::Box) && follow.plan == plan && follow.optional => {
                 follow.is_child = true;
                 children.push([*host, *device]);
             }
-            Op::Array(Array { steps, len: len @ ..=16, host_size, stride }) => {
+            Op::Array(FixedArray { steps, len: len @ ..=16, host_size, stride }) => {
                 let inner = find_children(steps, plan);
                 let moved = |index: usize, [one, other]: [usize; 2]| {
                     [*host + index * *host_size + one, *device + index * *stride + other]
@@ -109,11 +109,16 @@ pub(super) fn find_children(steps: &mut [Step], plan: usize) -> Vec<[usize; 2]> 
 }
 
 /// Whether the end of a fixed array lies at this device offset.
-pub(super) fn has_end_at(steps: &[Step], offset: usize, targets: &[Target]) -> bool {
+pub(super) fn has_end_at(steps: &[Step], offset: usize, target_types: &[TargetType]) -> bool {
     steps.iter().any(|step| match &step.op {
-        Op::Mark(mark) => targets[mark.target].is_end && step.device + (mark.count - 1) * mark.stride == offset,
+        Op::Site(site) => {
+            target_types[site.target_type].is_end && step.device + (site.count - 1) * site.stride == offset
+        }
         // Where an end lies in nested steps is not worth working out.
-        _ => !all(std::slice::from_ref(step), &|op| !matches!(op, Op::Mark(mark) if targets[mark.target].is_end)),
+        _ => !all(
+            std::slice::from_ref(step),
+            &|op| !matches!(op, Op::Site(site) if target_types[site.target_type].is_end),
+        ),
     })
 }
 
@@ -122,7 +127,7 @@ pub(super) fn bytes_written(steps: &[Step]) -> usize {
     let written = |step: &Step| match &step.op {
         Op::Copy(len) => *len,
         Op::Number(number) => number.scalar.size(),
-        Op::Array(Array { steps, len, .. }) => len * bytes_written(steps),
+        Op::Array(FixedArray { steps, len, .. }) => len * bytes_written(steps),
         Op::Follow(follow) => crate::types::layout::Layout::of_form(follow.form).size,
         Op::Link(_) => 8,
         Op::Cell(_, steps) | Op::ReadOnly(steps) => bytes_written(steps),

@@ -16,7 +16,7 @@ pub(crate) const FIRST_KEY_MARK: u64 = 3;
 static FIELDS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 /// What a [`Map`](super::Map) has besides if it is `hashed`.
-pub(crate) struct Table {
+pub(crate) struct HashLayout {
     /// How many entries the host's map has room for.
     pub capacity: unsafe fn(*const u8) -> usize,
     /// The plans of its words, which are marks, counters and erase bits, and of a table that follows another.
@@ -24,7 +24,7 @@ pub(crate) struct Table {
     pub next: usize,
     /// The size of a key, if keys are their own marks.
     pub mark_in_key: Option<usize>,
-    /// What [`field_numbered`] takes.
+    /// The number that [`field_numbered`] turns into this field's path, for the error about a full map.
     pub field: usize,
 }
 
@@ -51,7 +51,7 @@ impl TableHeader {
 }
 
 /// Where a search for one key goes.
-pub(crate) struct Search {
+pub(crate) struct KeySearch {
     /// The slots that it stays in. The first follows the last.
     pub slots: Range<usize>,
     pub home: usize,
@@ -59,7 +59,7 @@ pub(crate) struct Search {
     pub mark: u64,
 }
 
-impl Table {
+impl HashLayout {
     /// With more, the number of a slot would not fit in 32 bits.
     pub const MOST_KEYS: usize = 1 << 31;
 
@@ -128,14 +128,14 @@ impl Table {
 
     /// `slots` must be more than those aside.
     #[inline(always)]
-    pub fn search(&self, word: u64, slots: usize, seed: u64) -> Search {
+    pub fn search(&self, word: u64, slots: usize, seed: u64) -> KeySearch {
         let (slots, seed, mark) = match word {
             ..FIRST_KEY_MARK => (2 * word as usize..2 * word as usize + 2, 0, FIRST_KEY_MARK),
             _ => (self.slots_aside()..slots, seed, word),
         };
         let len = slots.len() as u64;
         let home = ((mix((mark ^ seed).wrapping_add(len)) >> 32) * len) >> 32;
-        Search { home: slots.start + home as usize, slots, mark }
+        KeySearch { home: slots.start + home as usize, slots, mark }
     }
 }
 

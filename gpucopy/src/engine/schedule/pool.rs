@@ -21,18 +21,18 @@ use std::time::{Duration, Instant};
 /// How long a thread with nothing to do stays awake.
 const PATIENCE: Duration = Duration::from_micros(600);
 
-/// The calls that no thread has yet come to. A pool that is busy for long would pile them up without end.
+/// How many helpers have been spawned on rayon and have not started. A busy pool would let them pile up.
 static UNANSWERED: AtomicUsize = AtomicUsize::new(0);
 const MOST_UNANSWERED: usize = 4096;
 
-type Job<'a> = Box<dyn FnOnce() + Send + 'a>;
+type Closure<'a> = Box<dyn FnOnce() + Send + 'a>;
 
 /// The threads of one transfer. It costs nothing until one is called, and dropping it sends them back.
 #[derive(Default)]
 pub(crate) struct WorkerPool(OnceLock<Arc<JobQueue>>);
 
 struct JobQueue {
-    jobs: Injector<(Job<'static>, Arc<ScopeState>)>,
+    jobs: Injector<(Closure<'static>, Arc<ScopeState>)>,
     /// How many threads have been called, and have not left.
     helpers: AtomicUsize,
     /// The size of the pool, which the caller counts towards.
@@ -200,7 +200,7 @@ impl<'s> Scope<'s, '_> {
     pub fn spawn(&'s self, job: impl FnOnce() + Send + 's) {
         // SAFETY: `WorkerPool::scope` neither returns nor unwinds until the state is 0, and the job counts
         // there until it has run and been dropped.
-        let job = unsafe { std::mem::transmute::<Job<'s>, Job<'static>>(Box::new(job)) };
+        let job = unsafe { std::mem::transmute::<Closure<'s>, Closure<'static>>(Box::new(job)) };
         self.state.unfinished.fetch_add(1, Relaxed);
         self.queue.jobs.push((job, self.state.clone()));
         self.queue.call();

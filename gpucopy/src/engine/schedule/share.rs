@@ -8,15 +8,15 @@ use std::time::{Duration, Instant};
 
 /// How long a worker goes on alone between two hand-overs: several times what one costs.
 const PAUSE: Duration = Duration::from_micros(25);
-/// An array of this many elements is shared at once. Any other work is shared if it outlasts one step.
+/// An array of this many elements is shared at once. Any other work is shared if one call of `advance` does not end it.
 const LONG: usize = 8192;
 
 /// A thread's lists start with room for this many items, or fewer if they are large. The allocator may take a short
 /// list from another thread's arena, and growing it would then wait for that arena's lock.
 pub(crate) const LIST_CAPACITY: usize = 256;
 
-/// About how many elements a worker's step takes. It can give work away only between two steps.
-pub(crate) const STEP: usize = 1024;
+/// About how many elements a worker takes in one call of `advance`. It can give work away only between two calls.
+pub(crate) const MOST_EFFORT: usize = 1024;
 
 /// A walk ended early, because it suspects a fault or the driver failed.
 pub(crate) struct Stop;
@@ -32,7 +32,7 @@ pub(crate) trait Worker: Sized + Send {
     fn next_len(&self) -> Option<usize>;
     /// Gives up about half of its work.
     fn spare(&mut self) -> Option<Self::Work>;
-    /// Gives up all but the start of an array that is best taken in order.
+    /// Keeps the start of a long array and gives up the rest, so that threads take it in the order that it arrives.
     fn surplus(&mut self) -> Option<Self::Work> {
         None
     }
@@ -41,7 +41,7 @@ pub(crate) trait Worker: Sized + Send {
     /// Takes work, when it has none.
     fn begin(&mut self, work: Self::Work);
     /// Works for some tens of microseconds, or until nothing is left.
-    fn step(&mut self) -> Walked;
+    fn advance(&mut self) -> Walked;
 }
 
 /// Takes about half of the work from a stack. `halve` cuts the second half off an item, if that is long.
@@ -61,7 +61,7 @@ pub(crate) fn spare_items<T>(items: &mut Vec<T>, halve: impl FnOnce(&mut T) -> O
 /// With no pool, it stays on this thread.
 pub(crate) fn share<W: Worker>(first: &mut W, pool: Option<&WorkerPool>, others: &mut Vec<W>) -> Walked {
     if first.next_len().is_some_and(|len| len < LONG) {
-        first.step()?;
+        first.advance()?;
     }
     while first.next_len().is_some() {
         if let Some(pool) = pool.filter(|pool| pool.threads() > 1)
@@ -75,7 +75,7 @@ pub(crate) fn share<W: Worker>(first: &mut W, pool: Option<&WorkerPool>, others:
             team.resting.iter().for_each(|workers| others.append(&mut Idle::lock(workers)));
             return if team.is_stopped.into_inner() { Err(Stop) } else { Ok(()) };
         }
-        first.step()?;
+        first.advance()?;
     }
     Ok(())
 }
@@ -138,7 +138,7 @@ impl<'a, W: Worker> Team<'a, W> {
                     break;
                 }
             }
-            if worker.step().is_err() {
+            if worker.advance().is_err() {
                 self.is_stopped.store(true, Relaxed);
             }
         }

@@ -2,14 +2,14 @@
 //!
 //! Each unsafe function takes pointers as those of `follow.rs` do.
 
-use super::block::{Access, LARGE, Slot, Spot, Strip};
-use super::pass::Pass;
-use super::placer::{CHANGED, Cursor, Placer, enqueue, mark_plain};
+use super::block::{Access, LARGE, Pair, Spot, Strip};
+use super::pass::HostPass;
+use super::placer::{CHANGED, Cursor, Placer, enqueue, meet_plain_targets};
 use super::pointer::{MOST_BYTES, record_empty, write_form};
 use super::task::STRIP_BYTES;
 use crate::engine::plan::{Count, Follow, Plan};
 use crate::engine::walk::{
-    BATCH, Batch, HostPtr, UNUSUAL, copy_row, prefetch, prefetch_ahead, prefetch_for_writing, raw_arrays,
+    BATCH, Batch, HostPtr, UNUSUAL, copy_short, prefetch, prefetch_ahead, prefetch_for_writing, raw_arrays,
 };
 use crate::types::layout::{array_align, short_array_align};
 use crate::types::shape::{Elements, Form, Owner, Sequence};
@@ -18,7 +18,7 @@ use std::hint::select_unpredictable;
 /// The start and the length of the array behind each pointer, if a strip of this kind can be placed together. The length is
 /// [`UNUSUAL`] where only `follow_one` can take the array.
 #[inline(always)]
-pub(super) unsafe fn host_arrays<'b, P: Pass>(
+pub(super) unsafe fn host_arrays<'b, P: HostPass>(
     placer: &mut Placer<P>,
     follow: &Follow,
     plan: &Plan,
@@ -38,13 +38,13 @@ pub(super) unsafe fn host_arrays<'b, P: Pass>(
             Owner::Borrowed { view, .. } => (view, None),
             _ => return None,
         };
-        let views = pointers.prefetching(|slot| slot.host.raw()).map(|slot| view(slot.host.raw()));
+        let views = pointers.prefetching(|pair| pair.host.raw()).map(|pair| view(pair.host.raw()));
         let arrays = batch.fill(views.map(|Elements { start, len }| (HostPtr::new(start), len)));
         let is_counted = matches!(follow.count, Count::Formula(_) | Count::Row);
         if is_counted || wrapped.is_some() {
-            for (slot, (_, len)) in pointers.zip(arrays.iter_mut()) {
-                let disagrees = is_counted && follow.host_len(slot.host.raw(), pointers.context, 0) != Some(*len);
-                if disagrees || wrapped.is_some_and(|back| back(slot.host.raw()).len > 0) {
+            for (pair, (_, len)) in pointers.zip(arrays.iter_mut()) {
+                let disagrees = is_counted && follow.host_len(pair.host.raw(), pointers.context, 0) != Some(*len);
+                if disagrees || wrapped.is_some_and(|back| back(pair.host.raw()).len > 0) {
                     *len = UNUSUAL;
                 }
             }
@@ -55,7 +55,7 @@ pub(super) unsafe fn host_arrays<'b, P: Pass>(
 
 /// The same for raw pointers, whose attributes give their lengths.
 #[inline(always)]
-unsafe fn promised_arrays<'b, P: Pass>(
+unsafe fn promised_arrays<'b, P: HostPass>(
     pass: &mut P,
     follow: &Follow,
     plan: &Plan,
@@ -64,7 +64,7 @@ unsafe fn promised_arrays<'b, P: Pass>(
 ) -> &'b mut [(HostPtr, usize)] {
     // SAFETY: each is a raw pointer, in its struct.
     unsafe {
-        let hosts = pointers.prefetching(|slot| slot.host.raw()).map(|slot| slot.host);
+        let hosts = pointers.prefetching(|pair| pair.host.raw()).map(|pair| pair.host);
         if follow.count.is_recorded() && !P::IS_FIRST {
             batch.fill(hosts.map(|pointer| (pointer.read(), 0)));
         } else {
@@ -95,19 +95,19 @@ pub(super) fn most_in_a_small_array(plan: &Plan) -> usize {
 /// Places the arrays of a whole strip in this task if all are small, and returns whether it did. It does what
 /// `follow_one` would. There is an array for each pointer.
 #[inline(never)]
-pub(super) unsafe fn small_arrays<P: Pass>(
+pub(super) unsafe fn small_arrays<P: HostPass>(
     placer: &mut Placer<P>,
     follow: &Follow,
     pointers: Strip,
     arrays: &[(HostPtr, usize)],
 ) -> bool {
-    let plan = &placer.program.plans[follow.target];
+    let plan = &placer.program.plans[follow.plan];
     let (stride, align, gap) = (plan.stride, plan.array_align, placer.gap(plan, true));
     let mut capacities = Batch::new();
     let capacities = match follow.owner {
         Owner::Sequence(Sequence { capacity, .. }) if follow.keep_capacity && plan.shape.size > 0 => {
             // SAFETY: each is a valid container.
-            let each = pointers.zip(arrays).map(|(slot, (_, len))| unsafe { capacity(slot.host.raw()) }.max(*len));
+            let each = pointers.zip(arrays).map(|(pair, (_, len))| unsafe { capacity(pair.host.raw()) }.max(*len));
             Some(&*capacities.fill(each))
         }
         _ => None,
@@ -127,18 +127,24 @@ pub(super) unsafe fn small_arrays<P: Pass>(
         arrays.iter().for_each(|(start, _)| prefetch(start.raw(), 1));
     }
     let (mut cursor, mut rooms) = (placer.cursors[plan.id], Batch::new());
-    let rooms = rooms.fill(pointers.map(|slot| slot.out));
+    let rooms = rooms.fill(pointers.map(|pair| pair.out));
     let has_slack = !P::WRITES || cursor.used + total * stride + 16 * (arrays.len() + 1) <= cursor.len;
     let is_usual = follow.form == Form::Vec && is_filled && gap == 0 && array_align(bits * stride, align) <= 16;
     // SAFETY: each array is valid, and its pointer has room for the form. Both calls do the same, but the first
     // passes constants for the usual case.
     let used = unsafe {
         if is_usual && has_slack && capacities.is_none() {
-            let placement =
-                Placement { form: Form::Vec, stride, gap: 0, capacities: None, is_copied: P::WRITES, has_slack: true };
+            let placement = ArrayPlacement {
+                form: Form::Vec,
+                stride,
+                gap: 0,
+                capacities: None,
+                is_copied: P::WRITES,
+                has_slack: true,
+            };
             placement.place::<P>(&cursor, arrays, rooms, |bytes| short_array_align(bytes, align.min(16)))
         } else {
-            let placement = Placement { form: follow.form, stride, gap, capacities, is_copied, has_slack: false };
+            let placement = ArrayPlacement { form: follow.form, stride, gap, capacities, is_copied, has_slack: false };
             placement.place::<P>(&cursor, arrays, rooms, |bytes| array_align(bytes, align))
         }
     };
@@ -153,26 +159,28 @@ pub(super) unsafe fn small_arrays<P: Pass>(
     let placed = arrays
         .iter()
         .zip(&*rooms)
-        .map(|(&(host, len), &out)| (Slot { host, out }, len, out.addr() - cursor.out.addr()));
+        .map(|(&(host, len), &out)| (Pair { host, out }, len, out.addr() - cursor.out.addr()));
     if P::WRITES && follow.count.is_recorded() {
         let mut entries = Batch::new();
         let entries = entries.select(placed.clone().map(|(_, len, offset)| ((cursor.address + offset, len), len > 0)));
         placer.pass.record_lengths(plan, entries);
         if entries.len() < arrays.len() {
             let empties = pointers.zip(arrays).filter(|(_, (_, len))| *len == 0);
-            empties.for_each(|(slot, _)| record_empty(&mut placer.pass, follow, slot, 0));
+            empties.for_each(|(pair, _)| record_empty(&mut placer.pass, follow, pair, 0));
         }
     }
     let placed = placed.filter(|(_, len, _)| *len > 0);
     let spots = placed.clone().map(|(first, len, offset)| (first.host, len, Spot { anchor: cursor.anchor, offset }));
     placer.pass.if_first(|first| first.note_arrays(plan, spots, Access::of(follow, plan)));
     if let Some(end) = plan.end {
-        for (Slot { host, out }, len, _) in placed.clone() {
+        for (Pair { host, out }, len, _) in placed.clone() {
             placer.pass.end(end, host.add(len * plan.shape.size), out.addr() + len * stride);
         }
     }
     match placer.visits(plan) && !is_copied {
-        true if plan.same_bytes => placed.for_each(|(first, len, _)| mark_plain(&mut placer.pass, plan, first, len)),
+        true if plan.same_bytes => {
+            placed.for_each(|(first, len, _)| meet_plain_targets(&mut placer.pass, plan, first, len))
+        }
         true => {
             let queue = placer.work.queue(plan, false);
             placed.rev().for_each(|(first, len, _)| enqueue(queue, plan, first, len));
@@ -184,7 +192,7 @@ pub(super) unsafe fn small_arrays<P: Pass>(
 
 /// How the arrays of a strip are placed, one after another.
 #[derive(Clone, Copy)]
-struct Placement<'a> {
+struct ArrayPlacement<'a> {
     form: Form,
     stride: usize,
     /// The unused bytes after each.
@@ -197,18 +205,18 @@ struct Placement<'a> {
     has_slack: bool,
 }
 
-impl Placement<'_> {
-    /// Places arrays after a cursor, and returns where they end. Each of `rooms` is that of a pointer, which gets its form,
-    /// and is replaced by that of the pointer's array.
+impl ArrayPlacement<'_> {
+    /// Places arrays after a cursor, and returns the offset of their end. On entry, `rooms` says where to write each
+    /// pointer. On return, it says where the elements of each array go.
     #[inline(always)]
-    unsafe fn place<P: Pass>(
+    unsafe fn place<P: HostPass>(
         self,
         &Cursor { mut used, out, len: end, address, .. }: &Cursor,
         arrays: &[(HostPtr, usize)],
         rooms: &mut [HostPtr],
         align_of: impl Fn(usize) -> usize,
     ) -> usize {
-        // Each offset waits for the one before, so all that writes is in the same loop, to fill that time.
+        // Each offset depends on the last, so the writes share this loop and overlap with that wait.
         for (index, (&(start, len), room)) in arrays.iter().zip(rooms).enumerate() {
             let capacity = self.capacities.map_or(len, |capacities| capacities[index]);
             let (bytes, before) = (capacity * self.stride, used);
@@ -235,7 +243,7 @@ impl Placement<'_> {
                     } else {
                         out.add(before).raw().write_bytes(0, padding);
                     }
-                    copy_row(start.raw(), to.raw(), len * self.stride);
+                    copy_short(start.raw(), to.raw(), len * self.stride);
                 }
             }
         }

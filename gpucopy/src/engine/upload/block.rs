@@ -35,13 +35,13 @@ impl Spot {
 
 /// A host element, and the room for its device bytes. In a pass that writes nothing, `out` is at most an offset.
 #[derive(Clone, Copy)]
-pub(super) struct Slot {
+pub(super) struct Pair {
     pub host: HostPtr,
     pub out: HostPtr,
 }
 
-impl Element for Slot {
-    /// What goes with their block, as `Follow::rows_at` gives it.
+impl Element for Pair {
+    /// The row lengths of their block.
     type Context = usize;
 
     #[inline(always)]
@@ -51,11 +51,11 @@ impl Element for Slot {
 
     #[inline(always)]
     fn part(self, host: usize, device: usize) -> Self {
-        Slot { host: self.host.add(host), out: self.out.add(device) }
+        Pair { host: self.host.add(host), out: self.out.add(device) }
     }
 }
 
-pub(super) type Strip<'a> = walk::Strip<'a, Slot>;
+pub(super) type Strip<'a> = walk::Strip<'a, Pair>;
 
 /// One entry of a map on the host.
 #[derive(Clone, Copy)]
@@ -68,7 +68,7 @@ pub(crate) struct Entry {
 
 /// What a block's `host` is the address of.
 #[derive(Clone, Copy)]
-pub(super) enum Source {
+pub(super) enum HostLayout {
     Array,
     /// The two halves of a ring buffer, as `[Elements; 2]`.
     Ring,
@@ -83,14 +83,14 @@ pub(super) enum Source {
 pub(super) struct Block {
     pub plan: &'static Plan,
     pub host: HostPtr,
-    pub source: Source,
+    pub layout: HostLayout,
     /// The index of its first element among those that `host` leads to.
     pub first: usize,
     pub len: usize,
     /// How many elements it has room for on the device.
-    pub room: usize,
-    /// What goes with it, as `Follow::rows_at` gives it.
-    pub row: usize,
+    pub capacity: usize,
+    /// Its row lengths.
+    pub row_lens: usize,
     pub place: Place,
     /// It is an array, not one value.
     pub is_indexed: bool,
@@ -102,11 +102,11 @@ impl Block {
         Block {
             plan,
             host,
-            source: Source::Array,
+            layout: HostLayout::Array,
             first: 0,
             len,
-            room: len,
-            row: 0,
+            capacity: len,
+            row_lens: 0,
             place: Place::default(),
             is_indexed,
         }
@@ -114,7 +114,7 @@ impl Block {
 
     #[inline(always)]
     pub fn bytes(&self) -> usize {
-        self.room * self.plan.stride
+        self.capacity * self.plan.stride
     }
 
     #[inline(always)]
@@ -137,11 +137,11 @@ impl Block {
     #[inline(always)]
     pub unsafe fn runs(&self) -> impl Iterator<Item = (HostPtr, usize)> + Clone + use<> {
         let (first, end, size) = (self.first, self.first + self.len, self.plan.shape.size);
-        let [front, back] = match self.source {
-            Source::Array => [Elements { start: self.host.raw(), len: end }, Elements::NONE],
+        let [front, back] = match self.layout {
+            HostLayout::Array => [Elements { start: self.host.raw(), len: end }, Elements::NONE],
             // SAFETY: that is what `host` points at.
-            Source::Ring => unsafe { self.host.read() },
-            Source::Entries(_) | Source::Slots(_) => [Elements::NONE; 2],
+            HostLayout::Ring => unsafe { self.host.read() },
+            HostLayout::Entries(_) | HostLayout::Slots(_) => [Elements::NONE; 2],
         };
         let run = move |(half, before): (Elements, usize)| {
             let (first, end) = (first.saturating_sub(before), end.saturating_sub(before).min(half.len));
@@ -167,7 +167,8 @@ impl Access {
 
     #[inline(always)]
     pub fn of(follow: &Follow, plan: &Plan) -> Self {
-        // The end of one array is then the start of the next on both sides, so a link there needs no choice.
+        // If arrays of link targets touch on both sides, a link to one's end is also right as a link to the next one's
+        // start.
         let may_touch =
             matches!(follow.owner, Owner::Raw(Raw::Const | Raw::Mut)) && (follow.is_row || plan.end.is_some());
         Access { is_raw: matches!(follow.owner, Owner::Raw(_)), is_const: follow.stays(), may_touch, is_repeat: false }

@@ -2,8 +2,8 @@
 //!
 //! Each unsafe function takes pointers as those of `follow.rs` do.
 
-use super::block::{Access, Block, LARGE, Slot, Spot, Strip};
-use super::pass::Pass;
+use super::block::{Access, Block, LARGE, Pair, Spot, Strip};
+use super::pass::HostPass;
 use super::placer::Placer;
 use super::pointer::write_form;
 use crate::engine::plan::{Follow, Plan};
@@ -14,21 +14,21 @@ use std::hint::select_unpredictable;
 /// Places the one element behind each pointer of a strip, all in this task, with no branch on which are null.
 /// `element_of` must give that element, or null.
 #[inline(never)]
-pub(super) unsafe fn boxes<P: Pass>(
+pub(super) unsafe fn boxes<P: HostPass>(
     placer: &mut Placer<P>,
     follow: &Follow,
     pointers: Strip,
     element_of: impl Fn(HostPtr) -> HostPtr,
 ) {
-    let plan = &placer.program.plans[follow.target];
+    let plan = &placer.program.plans[follow.plan];
     let (mut cursor, spacing) = (placer.cursors[plan.id], placer.spacing(plan));
     let (mut offset, mut found) = (cursor.advance::<P>(plan.align, 0, 0), Batch::new());
-    let found = found.select(pointers.iter().map(|slot| {
-        let element = Slot { host: element_of(slot.host), out: cursor.out.add(offset) };
+    let found = found.select(pointers.iter().map(|pair| {
+        let element = Pair { host: element_of(pair.host), out: cursor.out.add(offset) };
         let is_some = !element.host.is_null();
         // SAFETY: it is a bare pointer on the device.
         unsafe {
-            write_form::<P>(slot.out, Form::Bare, [select_unpredictable(is_some, cursor.address + offset, 0), 0, 0])
+            write_form::<P>(pair.out, Form::Bare, [select_unpredictable(is_some, cursor.address + offset, 0), 0, 0])
         };
         offset += select_unpredictable(is_some, spacing, 0);
         (element, is_some)
@@ -44,7 +44,7 @@ pub(super) unsafe fn boxes<P: Pass>(
 
 /// Shows the first walk single elements that have been placed in a row, from this offset of their plan's span.
 #[inline(always)]
-fn note_elements<P: Pass>(
+fn note_elements<P: HostPass>(
     placer: &mut Placer<P>,
     plan: &'static Plan,
     hosts: impl Iterator<Item = HostPtr> + Clone,
@@ -59,14 +59,14 @@ fn note_elements<P: Pass>(
 
 /// Fills a batch from a queue of nodes, and places their children.
 #[inline(never)]
-pub(super) unsafe fn gather_nodes<P: Pass>(placer: &mut Placer<P>, queue: usize, batch: &mut Batch<Slot>) {
+pub(super) unsafe fn gather_nodes<P: HostPass>(placer: &mut Placer<P>, queue: usize, batch: &mut Batch<Pair>) {
     let (plan, mut stack) =
         (placer.work.queue_at(queue).plan, std::mem::take(&mut placer.work.queue_at(queue).elements));
     let (mut cursor, spacing) = (placer.cursors[plan.id], placer.spacing(plan));
     let start = cursor.advance::<P>(plan.align, 0, 0);
     // A replay has room for just the nodes that the first walk placed, even if the value has changed.
-    let room = if P::WRITES { (cursor.len + 1).saturating_sub(spacing) } else { usize::MAX };
-    let (mut offset, end) = (start, if plan.stride < LARGE { placer.end_for(plan).min(room) } else { 0 });
+    let limit = if P::WRITES { (cursor.len + 1).saturating_sub(spacing) } else { usize::MAX };
+    let (mut offset, end) = (start, if plan.stride < LARGE { placer.end_for(plan).min(limit) } else { 0 });
     let notes = placer.pass.if_first(|first| first.notes(plan)) == Some(true);
     let (mut left, mut placed, size) = (Vec::new(), Vec::new(), plan.shape.size);
     // SAFETY: a node has a `Box` or null at each child's offset, and its room has a pointer there.
@@ -76,15 +76,15 @@ pub(super) unsafe fn gather_nodes<P: Pass>(placer: &mut Placer<P>, queue: usize,
         batch,
         #[inline(always)]
         |node, [host, device]| unsafe {
-            let (host, slot) = (node.host.add(host).read::<HostPtr>(), node.out.add(device));
+            let (host, pair) = (node.host.add(host).read::<HostPtr>(), node.out.add(device));
             if host.is_null() || offset >= end {
-                write_form::<P>(slot, Form::Bare, [0; 3]);
+                write_form::<P>(pair, Form::Bare, [0; 3]);
                 if !host.is_null() {
-                    push_rarely(&mut left, Slot { host, out: slot });
+                    push_rarely(&mut left, Pair { host, out: pair });
                 }
                 return None;
             }
-            write_form::<P>(slot, Form::Bare, [cursor.address + offset, 0, 0]);
+            write_form::<P>(pair, Form::Bare, [cursor.address + offset, 0, 0]);
             prefetch_node(host.raw(), node.host.raw(), size);
             if P::WRITES {
                 prefetch_for_writing(cursor.out.add(offset).raw());
@@ -93,14 +93,14 @@ pub(super) unsafe fn gather_nodes<P: Pass>(placer: &mut Placer<P>, queue: usize,
                 push_rarely(&mut placed, host);
             }
             offset += spacing;
-            Some(Slot { host, out: cursor.out.add(offset - spacing) })
+            Some(Pair { host, out: cursor.out.add(offset - spacing) })
         },
     );
     note_elements(placer, plan, placed.iter().copied(), start, Access::OWNER);
     (cursor.used, cursor.filled) = (offset, cursor.filled + if spacing == plan.stride { offset - start } else { 0 });
     placer.set_cursor(plan, cursor);
     placer.work.queue_at(queue).elements = stack;
-    for Slot { host, out } in left {
+    for Pair { host, out } in left {
         // SAFETY: the box keeps its node alive, and `out` is the room for its pointer.
         unsafe {
             let spot = placer.place(&Block::new(plan, host, 1, false), Access::OWNER);

@@ -6,33 +6,33 @@
 
 use super::block::Strip;
 use super::holdings::Holding;
-use super::job::{Job, Purpose, Suspect};
+use super::job::{HostSuspect, MeasureJob, Purpose};
 use super::measure::Measure;
-use super::pass::Pass;
+use super::pass::HostPass;
 use super::placer::Placer;
-use crate::engine::plan::Adapter;
+use crate::engine::plan::AdaptedType;
 use crate::engine::schedule::Walked;
 use crate::engine::walk::{HostPtr, Owned};
 use crate::error::Problem;
 use crate::types::shape::{Cell, Foreign, Unreadable, ValidateFn};
 
 /// The offset of the inside of some cells, unless the walk stays out.
-pub(super) unsafe fn unlock<P: Pass>(placer: &mut Placer<P>, cell: &Cell, cells: Strip) -> Walked<Option<usize>> {
+pub(super) unsafe fn unlock<P: HostPass>(placer: &mut Placer<P>, cell: &Cell, cells: Strip) -> Walked<Option<usize>> {
     if placer.pass.purpose() == Purpose::Index {
         return Ok(None);
     }
     let Some(lock) = cell.lock else { return Ok(Some(0)) };
     let [offset] = placer.pass.try_keep(|first| {
-        let (held, Job { program, guarded, .. }) = (&mut first.held, first.job);
+        let (held, MeasureJob { program, locked_earlier, .. }) = (&mut first.held, first.job);
         // SAFETY: each is a valid cell, in the borrowed value or in something that is already held. A program peeks only if
         // the cell's own thread runs none of the user's code until the upload ends, so nothing borrows the cell meanwhile.
         let open = |cell_at: HostPtr| unsafe {
             match program.peek_for(cell) {
                 Some(peek) => peek(cell_at.raw()).map(|inner| inner.addr() - cell_at.addr()),
-                None => held.lock(cell, lock, cell_at, guarded),
+                None => held.lock(cell, lock, cell_at, locked_earlier),
             }
         };
-        let message = match cells.map(|slot| slot.host).map(open).try_fold(0, |_, offset| offset) {
+        let message = match cells.map(|pair| pair.host).map(open).try_fold(0, |_, offset| offset) {
             Ok(offset) => return Ok([offset]),
             Err(Unreadable::Borrowed) => "is a `RefCell` that is mutably borrowed; drop the borrow first",
             Err(Unreadable::Poisoned) => "is a poisoned lock; repair what it holds, and call `clear_poison`",
@@ -47,20 +47,20 @@ pub(super) unsafe fn unlock<P: Pass>(placer: &mut Placer<P>, cell: &Cell, cells:
 }
 
 /// The device forms of some adapted fields, side by side, unless the walk stays out.
-pub(super) unsafe fn convert<P: Pass>(placer: &mut Placer<P>, adapter: usize, fields: Strip) -> Option<HostPtr> {
-    let Adapter { conversion, is_shared, .. } = placer.program.adapters[adapter];
+pub(super) unsafe fn convert<P: HostPass>(placer: &mut Placer<P>, adapter: usize, fields: Strip) -> Option<HostPtr> {
+    let AdaptedType { conversion, on_any_thread, .. } = placer.program.adapters[adapter];
     let shape = (conversion.device)();
     // SAFETY: each is a valid field of this adapter, whose `to_device` initialises a form in the room that it gets.
     let make_forms = |first: &mut Measure| unsafe {
-        if is_shared {
+        if on_any_thread {
             assert!(shape.align <= align_of::<usize>());
             let start = first.tables().stable_room.room(shape.size * fields.len());
             let rooms = (0..).map(|index| start.add(index * shape.size));
-            fields.zip(rooms).for_each(|(slot, room)| (conversion.to_device)(slot.host.raw(), room.raw()));
+            fields.zip(rooms).for_each(|(pair, room)| (conversion.to_device)(pair.host.raw(), room.raw()));
             start.expose()
         } else {
             let mut forms = Owned::with_capacity(shape, fields.len());
-            fields.for_each(|slot| forms.push_with(|form| (conversion.to_device)(slot.host.raw(), form)));
+            fields.for_each(|pair| forms.push_with(|form| (conversion.to_device)(pair.host.raw(), form)));
             let start = forms.at(0);
             first.held.list.push(Holding::Forms(forms));
             start.expose()
@@ -70,7 +70,7 @@ pub(super) unsafe fn convert<P: Pass>(placer: &mut Placer<P>, adapter: usize, fi
 }
 
 /// Keeps another library's buffer alive, if the device can reach it.
-pub(super) unsafe fn retain<P: Pass>(placer: &mut Placer<P>, foreign: &Foreign, buffer: HostPtr) -> Walked {
+pub(super) unsafe fn retain<P: HostPass>(placer: &mut Placer<P>, foreign: &Foreign, buffer: HostPtr) -> Walked {
     let retain = |first: &mut Measure| {
         if let Some(message) = first.job.options.refusal_of.and_then(|ask| ask(foreign, buffer.raw())) {
             return first.fail(&mut placer.position, Problem::Outside, message);
@@ -83,16 +83,16 @@ pub(super) unsafe fn retain<P: Pass>(placer: &mut Placer<P>, foreign: &Foreign, 
 }
 
 /// Lists values whose `validate` is to run when the walk has ended.
-pub(super) fn list_unvalidated<P: Pass>(placer: &mut Placer<P>, validate: ValidateFn, values: Strip) -> Walked {
+pub(super) fn list_unvalidated<P: HostPass>(placer: &mut Placer<P>, validate: ValidateFn, values: Strip) -> Walked {
     let list = |first: &mut Measure| {
-        for slot in values.iter().filter(|_| first.job.purpose == Purpose::Validate) {
-            if let Some(Suspect::Rejected(refusing, value)) = first.job.suspect
-                && value == slot.host
+        for pair in values.iter().filter(|_| first.job.purpose == Purpose::Validate) {
+            if let Some(HostSuspect::Rejected(refusing, value)) = first.job.suspect
+                && value == pair.host
                 && std::ptr::fn_addr_eq(refusing, validate)
             {
                 return first.fail(&mut placer.position, Problem::Rejected, "");
             }
-            first.held.list.push(Holding::Unvalidated(validate, slot.host));
+            first.held.list.push(Holding::Unvalidated(validate, pair.host));
         }
         Ok(())
     };

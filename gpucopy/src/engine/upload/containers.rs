@@ -3,15 +3,15 @@
 //! Each unsafe function takes a valid container of the kind that it names. If the pass writes, that has room for its
 //! device form.
 
-use super::block::{Access, Block, LARGE, Slot, Source, Spot};
-use super::job::{Job, Purpose};
+use super::block::{Access, Block, HostLayout, LARGE, Pair, Spot};
+use super::job::{MeasureJob, Purpose};
 use super::measure::Measure;
 use super::order::{list_entries, sort_entries};
-use super::pass::Pass;
+use super::pass::HostPass;
 use super::placer::Placer;
 use super::pointer::write_form;
 use super::table::{HostTable, SEED};
-use crate::engine::plan::{Columns, Map, Table, TableHeader};
+use crate::engine::plan::{ColumnsStep, HashLayout, MapStep, TableHeader};
 use crate::engine::schedule::Walked;
 use crate::engine::walk::{BATCH, HostPtr};
 use crate::error::Problem;
@@ -20,24 +20,24 @@ use crate::types::shape::{Elements, Form};
 const EQUAL_KEYS: &str = "has two keys that differ only in fields that do not travel; make those fields travel";
 
 #[inline(never)]
-pub(super) unsafe fn map<P: Pass>(placer: &mut Placer<P>, map: &Map, slot: Slot) -> Walked {
+pub(super) unsafe fn map<P: HostPass>(placer: &mut Placer<P>, map: &MapStep, pair: Pair) -> Walked {
     // SAFETY: the map is valid. A sorted one is a slice on the device.
     unsafe {
         if let Some(table) = &map.table {
-            return hashed(placer, map, table, slot);
+            return hashed(placer, map, table, pair);
         }
-        let block = listed(placer, map, slot.host)?;
+        let block = listed(placer, map, pair.host)?;
         let address = address_of(placer, block, Access::OWNER);
-        write_form::<P>(slot.out, Form::Slice, [address, block.len, block.len]);
+        write_form::<P>(pair.out, Form::Slice, [address, block.len, block.len]);
     }
     Ok(())
 }
 
 /// The entries of a map as a list, which is empty if the walk has no use for them.
-unsafe fn listed<P: Pass>(placer: &mut Placer<P>, map: &Map, value: HostPtr) -> Walked<Block> {
-    let plan = &placer.program.plans[map.target];
+unsafe fn listed<P: HostPass>(placer: &mut Placer<P>, map: &MapStep, value: HostPtr) -> Walked<Block> {
+    let plan = &placer.program.plans[map.plan];
     let make_list = |first: &mut Measure| {
-        let Job { program, purpose, pool, .. } = *first.job;
+        let MeasureJob { program, purpose, pool, .. } = *first.job;
         // SAFETY: the map is valid.
         let mut entries = unsafe { list_entries(map, value, pool) };
         // Paths give the entries' indices in this order.
@@ -55,15 +55,15 @@ unsafe fn listed<P: Pass>(placer: &mut Placer<P>, map: &Map, value: HostPtr) -> 
         Ok(list)
     };
     let [list, len] = if placer.pass.purpose().needs_entries(plan) { placer.pass.try_keep(make_list)? } else { [0; 2] };
-    let source = Source::Entries(map.parts.map(|(plan, _)| plan as u32));
-    Ok(Block { source, ..Block::new(plan, HostPtr::from_exposed(list), len, true) })
+    let layout = HostLayout::Entries(map.parts.map(|(plan, _)| plan as u32));
+    Ok(Block { layout, ..Block::new(plan, HostPtr::from_exposed(list), len, true) })
 }
 
 /// The entries of a `hashed` map in a table of its capacity. It is null if the map is empty, or if the walk has no use for
 /// slots.
-unsafe fn filled_table<P: Pass>(
+unsafe fn filled_table<P: HostPass>(
     placer: &mut Placer<P>,
-    (map, table): (&Map, &Table),
+    (map, table): (&MapStep, &HashLayout),
     value: HostPtr,
     capacity: usize,
 ) -> Walked<*const HostTable> {
@@ -74,7 +74,7 @@ unsafe fn filled_table<P: Pass>(
         return Ok(std::ptr::null());
     }
     let [kept] = placer.pass.try_keep(|first| {
-        let Job { program, pool, .. } = *first.job;
+        let MeasureJob { program, pool, .. } = *first.job;
         // SAFETY: these are the map's own entries, and that is its capacity.
         let filled = unsafe { HostTable::new(program, (map, table), list_entries(map, value, pool), capacity, pool) };
         let Ok(filled) = filled else { return first.fail(&mut placer.position, Problem::Invalid, EQUAL_KEYS) };
@@ -85,25 +85,25 @@ unsafe fn filled_table<P: Pass>(
     Ok(std::ptr::with_exposed_provenance(kept))
 }
 
-unsafe fn hashed<P: Pass>(placer: &mut Placer<P>, map: &Map, table: &Table, slot: Slot) -> Walked {
+unsafe fn hashed<P: HostPass>(placer: &mut Placer<P>, map: &MapStep, table: &HashLayout, pair: Pair) -> Walked {
     // SAFETY: the map is valid.
-    let capacity = unsafe { (table.capacity)(slot.host.raw()) };
-    if capacity > Table::MOST_KEYS {
+    let capacity = unsafe { (table.capacity)(pair.host.raw()) };
+    if capacity > HashLayout::MOST_KEYS {
         let message = || format!("has a capacity of {capacity}, and that of a `hashed` map is at most 2^31; shrink it");
         return placer.pass.refuse(&mut placer.position, Problem::Length, message);
     }
     let (slots, plans) = (table.slots_for(capacity), &placer.program.plans);
     let mut words =
-        Block { room: table.words_for(capacity), ..Block::new(&plans[table.words], HostPtr::NULL, 0, true) };
+        Block { capacity: table.words_for(capacity), ..Block::new(&plans[table.words], HostPtr::NULL, 0, true) };
     // SAFETY: the map is valid, and that is its capacity. The first walk keeps its table for the whole upload.
-    let entries = match unsafe { filled_table(placer, (map, table), slot.host, capacity)?.as_ref() } {
+    let entries = match unsafe { filled_table(placer, (map, table), pair.host, capacity)?.as_ref() } {
         Some(filled) => {
-            (words.host, words.len) = (HostPtr::new(filled.words.as_ptr().cast()), words.room);
-            let source = Source::Slots(map.parts.map(|(plan, _)| plan as u32));
-            Block { source, ..Block::new(&plans[map.target], HostPtr::new((&raw const *filled).cast()), slots, true) }
+            (words.host, words.len) = (HostPtr::new(filled.words.as_ptr().cast()), words.capacity);
+            let layout = HostLayout::Slots(map.parts.map(|(plan, _)| plan as u32));
+            Block { layout, ..Block::new(&plans[map.plan], HostPtr::new((&raw const *filled).cast()), slots, true) }
         }
         // SAFETY: the map is valid.
-        None => Block { room: slots, ..unsafe { listed(placer, map, slot.host)? } },
+        None => Block { capacity: slots, ..unsafe { listed(placer, map, pair.host)? } },
     };
     // SAFETY: the first walk keeps what each block points at, and the map keeps its entries.
     let (entries, words) = unsafe {
@@ -117,15 +117,15 @@ unsafe fn hashed<P: Pass>(placer: &mut Placer<P>, map: &Map, table: &Table, slot
         let header =
             TableHeader { entries, slots, words, next: 0, capacity, has_erased: 0, seed: *SEED, field: table.field };
         // SAFETY: that is the map's device form.
-        unsafe { slot.out.write(header) };
+        unsafe { pair.out.write(header) };
     }
     Ok(())
 }
 
 #[inline(never)]
-pub(super) unsafe fn columns<P: Pass>(placer: &mut Placer<P>, columns: &'static Columns, slot: Slot) {
+pub(super) unsafe fn columns<P: HostPass>(placer: &mut Placer<P>, columns: &'static ColumnsStep, pair: Pair) {
     // SAFETY: the array is valid.
-    let Elements { start, len } = unsafe { (columns.sequence.view)(slot.host.raw()) };
+    let Elements { start, len } = unsafe { (columns.sequence.view)(pair.host.raw()) };
     let (plans, start) = (&placer.program.plans, HostPtr::new(start));
     let blocks = columns.plans.iter().map(|plan| Block::new(&plans[*plan], start, len, true));
     // Long columns are cut into pieces together, so that each host element is read from memory once.
@@ -142,10 +142,10 @@ pub(super) unsafe fn columns<P: Pass>(placer: &mut Placer<P>, columns: &'static 
             None => unsafe { address_of(placer, block, access) },
         };
         // SAFETY: the device form has a word for each column.
-        unsafe { write_form::<P>(slot.out.add(8 * index), Form::Bare, [address, 0, 0]) };
+        unsafe { write_form::<P>(pair.out.add(8 * index), Form::Bare, [address, 0, 0]) };
     }
     // SAFETY: it ends with one more.
-    unsafe { write_form::<P>(slot.out.add(8 * columns.plans.len()), Form::Bare, [len, 0, 0]) };
+    unsafe { write_form::<P>(pair.out.add(8 * columns.plans.len()), Form::Bare, [len, 0, 0]) };
 }
 
 /// Places a block, unless it has no room.
@@ -153,8 +153,8 @@ pub(super) unsafe fn columns<P: Pass>(placer: &mut Placer<P>, columns: &'static 
 /// # Safety
 ///
 /// That of [`Placer::place`].
-unsafe fn address_of<P: Pass>(placer: &mut Placer<P>, block: Block, access: Access) -> usize {
-    if block.room == 0 {
+unsafe fn address_of<P: HostPass>(placer: &mut Placer<P>, block: Block, access: Access) -> usize {
+    if block.capacity == 0 {
         return 0;
     }
     let block = Block { place: placer.position.place(), ..block };

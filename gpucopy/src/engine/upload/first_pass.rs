@@ -1,18 +1,18 @@
 //! The first walk as a pass: it writes nothing, and keeps what a replay will look up.
 
 use super::block::{Anchor, Strip};
-use super::job::{Purpose, Suspect, TargetRun};
+use super::job::{HostSuspect, HostTargets, Purpose};
 use super::measure::Measure;
-use super::pass::Pass;
+use super::pass::HostPass;
 use super::slabs::Slabs;
-use crate::engine::plan::{Mark, Plan, Sharing};
+use crate::engine::plan::{Plan, Sharing, Site};
 use crate::engine::schedule::Walked;
-use crate::engine::walk::{Batch, HostPtr, ObjectKey, Position};
+use crate::engine::walk::{Batch, HostPtr, ObjectKey, WalkPosition};
 use crate::error::{Problem, short_name};
 use crate::types::shape::{Elements, Raw};
 use std::sync::atomic::Ordering::Relaxed;
 
-impl Pass for Measure<'_> {
+impl HostPass for Measure<'_> {
     const WRITES: bool = false;
     const IS_FIRST: bool = true;
 
@@ -24,13 +24,13 @@ impl Pass for Measure<'_> {
     fn needs_leaves(&self, plan: &Plan) -> bool {
         match self.job.purpose {
             Purpose::Upload | Purpose::Overlaps => false,
-            Purpose::Index => plan.has_marks,
+            Purpose::Index => plan.has_targets,
             Purpose::Validate => plan.reach.validates,
         }
     }
 
     #[cold]
-    fn refuse(&mut self, position: &mut Position, problem: Problem, message: impl FnOnce() -> String) -> Walked {
+    fn refuse(&mut self, position: &mut WalkPosition, problem: Problem, message: impl FnOnce() -> String) -> Walked {
         match (self.job.purpose, problem) {
             // A download takes a null pointer, or one whose length overflows, as having no old elements.
             (Purpose::Index, _) | (Purpose::Overlaps, Problem::Null | Problem::Length) => Ok(()),
@@ -94,36 +94,36 @@ impl Pass for Measure<'_> {
     }
 
     #[inline(never)]
-    unsafe fn links(&mut self, position: &mut Position, target: usize, links: Strip) -> Walked {
+    unsafe fn links(&mut self, position: &mut WalkPosition, target_type: usize, links: Strip) -> Walked {
         // SAFETY: a link is one `usize` on the host.
-        let addresses = links.map(|slot| unsafe { slot.host.read::<usize>() });
-        let is_stray = matches!(self.job.suspect, Some(Suspect::Links(maps))
-            if addresses.clone().any(|address| maps[target].get(address).is_some_and(|value| value.load(Relaxed) == 0)));
-        if self.job.purpose != Purpose::Upload || (self.tables().links[target].add(addresses) && !is_stray) {
+        let addresses = links.map(|pair| unsafe { pair.host.read::<usize>() });
+        let is_stray = matches!(self.job.suspect, Some(HostSuspect::Links(maps))
+            if addresses.clone().any(|address| maps[target_type].get(address).is_some_and(|value| value.load(Relaxed) == 0)));
+        if self.job.purpose != Purpose::Upload || (self.tables().links[target_type].add(addresses) && !is_stray) {
             return Ok(());
         }
-        self.fail(position, Problem::Outside, stray_link(self.job.program.targets[target].shape.name()))
+        self.fail(position, Problem::Outside, stray_link(self.job.program.target_types[target_type].shape.name()))
     }
 
-    fn marks(&mut self, mark: &Mark, targets: Strip) {
+    fn targets(&mut self, site: &Site, targets: Strip) {
         if self.job.purpose == Purpose::Index {
-            targets.for_each(|slot| self.mark(mark, slot.host, 0, mark.stride, mark.count));
+            targets.for_each(|pair| self.target_run(site, pair.host, 0, site.stride, site.count));
         }
     }
 
     #[inline(always)]
-    fn mark(&mut self, mark: &Mark, host: HostPtr, _: usize, stride: usize, count: usize) {
-        if self.job.purpose == Purpose::Index && !self.job.program.targets[mark.target].is_end {
-            self.tables().targets.push(TargetRun { mark: *mark, start: host.expose(), stride, count });
+    fn target_run(&mut self, site: &Site, host: HostPtr, _: usize, stride: usize, count: usize) {
+        if self.job.purpose == Purpose::Index && !self.job.program.target_types[site.target_type].is_end {
+            self.tables().targets.push(HostTargets { site: *site, start: host.expose(), stride, count });
         }
     }
 }
 
 /// The message for a link whose target, of the type with this name, is not in the value.
-pub(super) fn stray_link(target: &str) -> String {
+pub(super) fn stray_link(name: &str) -> String {
     format!(
         "is a link to no `{}` in this value; make it again after its target has moved, upload both ends as one \
          value, or box a target that lies directly in a map",
-        short_name(target)
+        short_name(name)
     )
 }

@@ -1,9 +1,9 @@
 //! Runs a first walk, and walks again if that suspects a fault.
 
 use super::block::{Access, Block};
-use super::cutter::{Found, cut_into_tasks};
+use super::cutter::{Findings, cut_into_tasks};
 use super::holdings::{Insides, Retries};
-use super::job::{Job, Options, Purpose, SideTables, Suspect};
+use super::job::{HostSuspect, MeasureJob, MeasureTables, Options, Purpose};
 use super::slabs::Slabs;
 use super::task::ROOT;
 use crate::engine::plan::Program;
@@ -27,7 +27,7 @@ pub(crate) struct Root {
 /// What a walk expects of the arrays behind raw pointers. It starts with the least, which costs the least.
 #[derive(Clone, Copy, PartialEq)]
 enum Aliasing {
-    /// No two have bytes in the same word. For strings, that takes an eighth of the bits to prove.
+    /// No two touch the same 8-byte word. Checking that takes one bit for each word, and not one for each byte.
     Apart,
     Distinct,
     /// Some are the same array.
@@ -37,8 +37,8 @@ enum Aliasing {
 }
 
 /// A first walk that found no fault.
-pub(super) struct Walk {
-    pub found: Found,
+pub(super) struct FirstWalk {
+    pub found: Findings,
     pub anchors: usize,
     pub objects: ObjectTables,
     pub raw_may_alias: bool,
@@ -46,24 +46,24 @@ pub(super) struct Walk {
 }
 
 /// Invariant: the root is valid elements of its program, and stays borrowed for as long as any result lives.
-pub(super) struct Walker<'a> {
+pub(super) struct FirstWalker<'a> {
     root: Root,
     purpose: Purpose,
     options: &'a Options<'a>,
     pool: &'a WorkerPool,
-    guarded: Insides,
+    locked_earlier: Insides,
     pub retries: Retries,
 }
 
-impl<'a> Walker<'a> {
+impl<'a> FirstWalker<'a> {
     /// # Safety
     ///
     /// The root must be as the invariant says.
     pub unsafe fn new(root: Root, purpose: Purpose, options: &'a Options<'a>, pool: &'a WorkerPool) -> Self {
-        Walker { root, purpose, options, pool, guarded: Insides::default(), retries: Retries::default() }
+        FirstWalker { root, purpose, options, pool, locked_earlier: Insides::default(), retries: Retries::default() }
     }
 
-    pub fn walk(&mut self) -> Result<Walk, Fault> {
+    pub fn walk(&mut self) -> Result<FirstWalk, Fault> {
         if !(self.root.program.has_raw && matches!(self.purpose, Purpose::Upload | Purpose::Overlaps)) {
             return self.quickly(Aliasing::Allowed, Slabs::NONE);
         }
@@ -78,7 +78,7 @@ impl<'a> Walker<'a> {
             aliasing = match aliasing {
                 Aliasing::Apart => Aliasing::Distinct,
                 Aliasing::Distinct => Aliasing::Equal,
-                _ => self.walk_with_paths(Suspect::Nothing).map(|_| Aliasing::Allowed)?,
+                _ => self.walk_with_paths(HostSuspect::Nothing).map(|_| Aliasing::Allowed)?,
             };
         }
     }
@@ -96,16 +96,16 @@ impl<'a> Walker<'a> {
     }
 
     /// Walks again if this walk has found slabs. Its guards stay, so that their elements are still the value's.
-    fn with_slabs(&mut self, aliasing: Aliasing, mut walk: Walk) -> Result<Walk, Fault> {
+    fn with_slabs(&mut self, aliasing: Aliasing, mut walk: FirstWalk) -> Result<FirstWalk, Fault> {
         let slabs = Slabs::new(walk.found.tables.iter_mut().map(|tables| &mut tables.slabs), self.pool);
         if slabs.is_empty() {
             return Ok(walk);
         }
         let mut held = std::mem::take(&mut walk.found.held);
         drop(walk);
-        self.guarded = held.insides().clone();
+        self.locked_earlier = held.insides().clone();
         let ended = catch_unwind(AssertUnwindSafe(|| self.quickly(aliasing, &slabs)));
-        self.guarded.clear();
+        self.locked_earlier.clear();
         let mut walk = match ended {
             Ok(walk) => walk?,
             Err(panic) => {
@@ -115,22 +115,22 @@ impl<'a> Walker<'a> {
             }
         };
         walk.found.held = held.followed_by(std::mem::take(&mut walk.found.held));
-        Ok(Walk { slabs, ..walk })
+        Ok(FirstWalk { slabs, ..walk })
     }
 
     /// Walks with no paths, unless it finds a fault.
-    fn quickly(&mut self, aliasing: Aliasing, slabs: &Slabs) -> Result<Walk, Fault> {
-        self.attempt(aliasing, slabs, None).map_err(|fault| self.with_path(fault, Suspect::Nothing))
+    fn quickly(&mut self, aliasing: Aliasing, slabs: &Slabs) -> Result<FirstWalk, Fault> {
+        self.attempt(aliasing, slabs, None).map_err(|fault| self.with_path(fault, HostSuspect::Nothing))
     }
 
     /// The same fault with its path. It has none if the value has changed, so that a second walk cannot find it.
-    pub fn with_path(&mut self, fault: Fault, suspect: Suspect) -> Fault {
+    pub fn with_path(&mut self, fault: Fault, suspect: HostSuspect) -> Fault {
         self.walk_with_paths(suspect).err().unwrap_or(fault)
     }
 
     /// Walks on this thread, one element at a time.
-    pub fn walk_with_paths(&mut self, suspect: Suspect) -> Result<Found, Fault> {
-        let Walk { found, .. } = self.attempt(Aliasing::Allowed, Slabs::NONE, Some(suspect))?;
+    pub fn walk_with_paths(&mut self, suspect: HostSuspect) -> Result<Findings, Fault> {
+        let FirstWalk { found, .. } = self.attempt(Aliasing::Allowed, Slabs::NONE, Some(suspect))?;
         if self.root.program.has_raw && self.purpose != Purpose::Validate {
             let blocks = found.tables.iter().flat_map(|tables| &tables.blocks);
             refuse_overlaps(blocks.map(|(block, _, access)| (block, *access)), &found.paths)?;
@@ -138,9 +138,9 @@ impl<'a> Walker<'a> {
         Ok(found)
     }
 
-    fn attempt(&mut self, aliasing: Aliasing, slabs: &Slabs, suspect: Option<Suspect>) -> Result<Walk, Fault> {
+    fn attempt(&mut self, aliasing: Aliasing, slabs: &Slabs, suspect: Option<HostSuspect>) -> Result<FirstWalk, Fault> {
         let Root { program, start, len } = self.root;
-        let Walker { purpose, options, pool, .. } = *self;
+        let FirstWalker { purpose, options, pool, .. } = *self;
         let root = Block::new(program.root(), HostPtr::new(start), len.unwrap_or(1), len.is_some());
         let range_shift = match aliasing {
             Aliasing::Apart => Some(size_of::<usize>().ilog2()),
@@ -151,7 +151,7 @@ impl<'a> Walker<'a> {
         let finds_slabs = purpose == Purpose::Upload && program.borrows_raw;
         let mut began = None;
         loop {
-            let job = Job {
+            let job = MeasureJob {
                 program,
                 purpose,
                 options,
@@ -159,18 +159,18 @@ impl<'a> Walker<'a> {
                 suspect,
                 range_shift,
                 raw_may_alias,
-                notes_all: finds_slabs || range_shift.is_some() || options.guard > 0 || suspect.is_some(),
+                notes_all: finds_slabs || range_shift.is_some() || options.guard_bytes > 0 || suspect.is_some(),
                 slabs,
-                guarded: &self.guarded,
+                locked_earlier: &self.locked_earlier,
                 anchors: AtomicUsize::new(ROOT + 1).into(),
                 objects: ObjectTables::new(program, pool, |_| None),
             };
             // SAFETY: by the invariant, the root is valid and stays borrowed.
             let mut found = unsafe { cut_into_tasks(&job, root) };
-            let faults = |tables: &mut SideTables| Some((tables.fault.take()?, tables.is_busy));
+            let faults = |tables: &mut MeasureTables| Some((tables.fault.take()?, tables.is_busy));
             let Some((fault, is_busy)) = found.tables.iter_mut().find_map(faults) else {
                 let (anchors, slabs) = (job.anchors.load(Relaxed), Slabs::default());
-                return Ok(Walk { found, anchors, objects: job.objects, raw_may_alias, slabs });
+                return Ok(FirstWalk { found, anchors, objects: job.objects, raw_may_alias, slabs });
             };
             drop(found);
             if !is_busy || !self.retries.wait(began) {
@@ -181,7 +181,8 @@ impl<'a> Walker<'a> {
     }
 }
 
-/// On the device the two would be separate, so a write through one would not show in the other.
+/// Refuses a raw pointer's array that overlaps another block, unless both are only read. On the device the two would be
+/// separate, so a write through one would not show in the other.
 fn refuse_overlaps<'a>(blocks: impl Iterator<Item = (&'a Block, Access)>, paths: &PathTree) -> Result<(), Fault> {
     let mut arrays = Vec::new();
     for (block, access) in blocks.filter(|(block, _)| !block.host.is_null() && block.plan.shape.size > 0) {

@@ -7,7 +7,7 @@ use super::arrays::{host_arrays, most_in_a_small_array, small_arrays};
 use super::block::Strip;
 use super::boxes::boxes;
 use super::handles::{known_objects, new_objects};
-use super::pass::Pass;
+use super::pass::HostPass;
 use super::placer::Placer;
 use super::pointer::{follow_one, may_be_shared};
 use super::task::STRIP_BYTES;
@@ -17,8 +17,8 @@ use crate::engine::walk::{BATCH, Batch, HostPtr};
 use crate::types::shape::Owner;
 
 #[inline(never)]
-pub(super) unsafe fn follow<P: Pass>(placer: &mut Placer<P>, follow: &Follow, pointers: Strip) -> Walked {
-    let plan = &placer.program.plans[follow.target];
+pub(super) unsafe fn follow<P: HostPass>(placer: &mut Placer<P>, follow: &Follow, pointers: Strip) -> Walked {
+    let plan = &placer.program.plans[follow.plan];
     if (follow.is_child && placer.has_children) || !placer.pass.purpose().follows(follow, plan) {
         return Ok(());
     }
@@ -55,5 +55,5 @@ pub(super) unsafe fn follow<P: Pass>(placer: &mut Placer<P>, follow: &Follow, po
         }
     };
     // SAFETY: these are some of the pointers.
-    rest.iter().try_for_each(|slot| unsafe { follow_one(placer, follow, slot, pointers.context) })
+    rest.iter().try_for_each(|pair| unsafe { follow_one(placer, follow, pair, pointers.context) })
 }

@@ -4,9 +4,9 @@
 //! leave plain arrays on the device until their destination exists.
 
 use super::block::{LARGE_ALIGN, SPAN_ALIGN};
-use super::first_walk::Walk;
+use super::first_walk::FirstWalk;
 use super::holdings::Holdings;
-use super::job::SideTables;
+use super::job::MeasureTables;
 use super::placer::Placer;
 use super::replay::Replay;
 use super::slabs::Slabs;
@@ -42,7 +42,7 @@ pub(super) struct Script {
     pub offsets: SmallVec<[usize; 16]>,
     objects: ObjectTables,
     pub links: LinkMaps,
-    guard: usize,
+    guard_bytes: usize,
     raw_may_alias: bool,
     slabs: Slabs,
     /// What the threads have recorded while they packed.
@@ -61,14 +61,14 @@ impl Script {
     /// One thread's walker, for an image at the device address `base`.
     pub fn replayer<'a, const WRITES: bool>(&'a self, base: usize, links: &'a LinkMaps) -> Placer<Replay<'a, WRITES>> {
         let pass = Replay::new(base, &self.offsets, ObjectView::new(&self.objects), links, &self.slabs);
-        Placer::new(self.program, pass, self.guard, self.raw_may_alias)
+        Placer::new(self.program, pass, self.guard_bytes, self.raw_may_alias)
     }
 }
 
 /// It borrows the value, and holds guards on its cells and locks, so it stays on the thread that measured it.
 pub(crate) struct Image {
     pub(super) script: Script,
-    pub(super) tables: Vec<SideTables>,
+    pub(super) tables: Vec<MeasureTables>,
     _held: Holdings,
     /// See `Retries`. It comes after the guards, so that it is let go after them.
     pub(super) turn: Option<MutexGuard<'static, ()>>,
@@ -83,10 +83,10 @@ pub(crate) struct Image {
 impl Image {
     /// Its links are yet to be resolved.
     #[inline]
-    pub(super) fn new(program: &'static Program, walk: Walk, guard: usize) -> Self {
-        let Walk { found, anchors, objects, raw_may_alias, slabs } = walk;
+    pub(super) fn new(program: &'static Program, walk: FirstWalk, guard_bytes: usize) -> Self {
+        let FirstWalk { found, anchors, objects, raw_may_alias, slabs } = walk;
         let (lists, (offsets, links, logs)) = (found.lists, Default::default());
-        let mut script = Script { program, lists, offsets, objects, links, guard, raw_may_alias, slabs, logs };
+        let mut script = Script { program, lists, offsets, objects, links, guard_bytes, raw_may_alias, slabs, logs };
         let spans = || script.larges().map(|large| &large.span).chain(script.tasks().flat_map(|task| &task.spans));
 
         let mut lens = SmallVec::<[usize; 8]>::from_elem(0, program.plans.len());
@@ -153,7 +153,7 @@ impl Image {
         self.tables.iter_mut().flat_map(|tables| std::mem::take(&mut tables.retained)).collect()
     }
 
-    /// The bytes of every block, in no order. They are listed only if the options gave a guard.
+    /// The bytes of every block, in no order. They are listed only if the options ask for guard bytes.
     pub fn blocks(&self) -> impl Iterator<Item = Range<usize>> {
         self.tables.iter().flat_map(|tables| &tables.blocks).map(|(block, spot, _)| {
             let start = self.script.offsets[spot.anchor] + spot.offset;

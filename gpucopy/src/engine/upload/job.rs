@@ -4,7 +4,7 @@ use super::block::{Access, Block, Entry, Spot};
 use super::holdings::Insides;
 use super::slabs::{SlabList, Slabs};
 use super::table::HostTable;
-use crate::engine::plan::{Follow, Mark, Plan, Program};
+use crate::engine::plan::{Follow, Plan, Program, Site};
 use crate::engine::schedule::WorkerPool;
 use crate::engine::walk::{AddressList, Fault, HostPtr, LinkMaps, ObjectTables, RangeSet, StableRoom};
 use crate::types::shape::{Foreign, Owner, ValidateFn};
@@ -19,7 +19,7 @@ pub(crate) struct Options<'a> {
     /// Why the device cannot reach this buffer of another library.
     pub refusal_of: Option<&'a Refusal<'a>>,
     /// Leave this many bytes unused after each block, and list the blocks if that is any.
-    pub guard: usize,
+    pub guard_bytes: usize,
 }
 
 /// Takes a buffer's description, and the address of its handle.
@@ -41,7 +41,7 @@ impl Purpose {
         match self {
             Purpose::Upload => true,
             Purpose::Overlaps => !plan.leaf,
-            Purpose::Index => plan.reach.marks,
+            Purpose::Index => plan.reach.targets,
             Purpose::Validate => plan.reach.validates,
         }
     }
@@ -52,7 +52,7 @@ impl Purpose {
         match self {
             Purpose::Upload => true,
             Purpose::Overlaps => !matches!(follow.owner, Owner::Foreign(_)),
-            Purpose::Index => plan.reach.marks && !matches!(follow.owner, Owner::Raw(_) | Owner::Foreign(_)),
+            Purpose::Index => plan.reach.targets && !matches!(follow.owner, Owner::Raw(_) | Owner::Foreign(_)),
             Purpose::Validate => plan.reach.validates && !follow.stays(),
         }
     }
@@ -60,7 +60,7 @@ impl Purpose {
 
 /// What a walk that records paths looks for, beside the faults that any walk sees.
 #[derive(Clone, Copy)]
-pub(super) enum Suspect<'a> {
+pub(super) enum HostSuspect<'a> {
     Nothing,
     /// A link to whatever has no value in these maps.
     Links(&'a LinkMaps),
@@ -69,13 +69,13 @@ pub(super) enum Suspect<'a> {
 }
 
 /// What the workers of one first walk have in common.
-pub(super) struct Job<'a> {
+pub(super) struct MeasureJob<'a> {
     pub program: &'static Program,
     pub purpose: Purpose,
     pub options: &'a Options<'a>,
     pub pool: &'a WorkerPool,
     /// `Some` if the walk records paths.
-    pub suspect: Option<Suspect<'a>>,
+    pub suspect: Option<HostSuspect<'a>>,
     /// If overlaps are looked for, the logarithm of the granule that no two blocks may share.
     pub range_shift: Option<u32>,
     pub raw_may_alias: bool,
@@ -83,7 +83,7 @@ pub(super) struct Job<'a> {
     pub notes_all: bool,
     pub slabs: &'a Slabs,
     /// The cells whose guards the walk that found the slabs still holds.
-    pub guarded: &'a Insides,
+    pub locked_earlier: &'a Insides,
     /// On a cache line of its own, since all threads read the rest for every strip.
     pub anchors: CachePadded<AtomicUsize>,
     pub objects: ObjectTables,
@@ -91,8 +91,8 @@ pub(super) struct Job<'a> {
 
 /// `count` link targets at even steps on the host.
 #[derive(Clone, Copy)]
-pub(super) struct TargetRun {
-    pub mark: Mark,
+pub(super) struct HostTargets {
+    pub site: Site,
     pub start: usize,
     pub stride: usize,
     pub count: usize,
@@ -100,7 +100,7 @@ pub(super) struct TargetRun {
 
 /// What one worker has gathered beside its tasks.
 #[derive(Default)]
-pub(super) struct SideTables {
+pub(super) struct MeasureTables {
     /// By the type of the target.
     pub links: Vec<AddressList>,
     /// The host bytes of blocks that must overlap no other, and of those that may overlap one another.
@@ -109,9 +109,9 @@ pub(super) struct SideTables {
     pub has_aliases: bool,
     /// The arrays that must touch on the device if they do on the host.
     pub slabs: SlabList,
-    /// Every block, if paths are recorded or there are guards.
+    /// Every block, if paths are recorded or there are guard bytes.
     pub blocks: Vec<(Block, Spot, Access)>,
-    pub targets: Vec<TargetRun>,
+    pub targets: Vec<HostTargets>,
     /// What the tapes point at.
     pub entries: Vec<Vec<Entry>>,
     #[expect(clippy::vec_box, reason = "each must keep its address")]
@@ -124,13 +124,13 @@ pub(super) struct SideTables {
     pub is_busy: bool,
 }
 
-impl SideTables {
+impl MeasureTables {
     #[cold]
     pub fn new(program: &Program) -> Box<Self> {
-        let links = program.targets.iter().map(|target| AddressList::new(target.host_shift)).collect();
-        Box::new(SideTables { links, ..SideTables::default() })
+        let links = program.target_types.iter().map(|target_type| AddressList::new(target_type.host_shift)).collect();
+        Box::new(MeasureTables { links, ..MeasureTables::default() })
     }
 }
 
 // SAFETY: the addresses in it are only passed on to threads of the same upload, which may read the value.
-unsafe impl Send for SideTables {}
+unsafe impl Send for MeasureTables {}

@@ -1,7 +1,7 @@
 //! Follows links on the host, safely.
 
-use super::first_walk::{Root, Walker};
-use super::job::{Options, Purpose, TargetRun};
+use super::first_walk::{FirstWalker, Root};
+use super::job::{HostTargets, Options, Purpose};
 use crate::engine::plan::Program;
 use crate::engine::schedule::WorkerPool;
 use crate::types::value::Value;
@@ -30,15 +30,15 @@ pub fn links<R: Value + ?Sized + 'static>(root: &R) -> Links<'_> {
     let (start, len) = root.elements();
     let (options, pool) = (Options::default(), WorkerPool::default());
     // SAFETY: the root is valid, and what the walk holds is dropped here.
-    let walk = unsafe { Walker::new(Root { program, start, len }, Purpose::Index, &options, &pool) }.walk();
+    let walk = unsafe { FirstWalker::new(Root { program, start, len }, Purpose::Index, &options, &pool) }.walk();
     let mut sites = vec![Vec::new(); program.sites];
     let runs = walk.iter().flat_map(|walk| &walk.found.tables).flat_map(|tables| &tables.targets);
-    runs.for_each(|run| sites[run.mark.site].push(*run));
+    runs.for_each(|run| sites[run.site.id].push(*run));
     sites.retain(|runs| !runs.is_empty());
     for runs in &mut sites {
         runs.sort_unstable_by_key(|run| (run.start, run.count));
         // Two references can lead to parts of one array.
-        let last = |run: &TargetRun| run.start + run.count.saturating_sub(1) * run.stride;
+        let last = |run: &HostTargets| run.start + run.count.saturating_sub(1) * run.stride;
         runs.dedup_by(|later, earlier| last(later) < last(earlier));
     }
     Links { program, sites, root: PhantomData }
@@ -48,7 +48,7 @@ pub fn links<R: Value + ?Sized + 'static>(root: &R) -> Links<'_> {
 pub struct Links<'root> {
     program: &'static Program,
     /// For each place in a type where a target lies, its runs in order. None lies inside an earlier one.
-    sites: Vec<Vec<TargetRun>>,
+    sites: Vec<Vec<HostTargets>>,
     // Not `Send`, since the root need not be `Sync`.
     root: PhantomData<&'root *const ()>,
 }
@@ -57,10 +57,10 @@ impl<'root> Links<'root> {
     /// What the link points at. `None` if it is null or leaves the value, or if its target is behind
     /// a cell, a lock or a raw pointer, where a shared borrow of the root does not keep it still.
     pub fn get<T: DeviceCopy + 'static>(&self, link: Link<T>) -> Option<&'root T> {
-        let has_it = |runs: &&Vec<TargetRun>| {
+        let has_it = |runs: &&Vec<HostTargets>| {
             let Some(run) = runs[..runs.partition_point(|run| run.start <= link.address)].last() else { return false };
             let index = (link.address - run.start).checked_div(run.stride).unwrap_or(0);
-            let is_of_type = self.program.targets[run.mark.target].shape.id() == T::SHAPE.id();
+            let is_of_type = self.program.target_types[run.site.target_type].shape.id() == T::SHAPE.id();
             is_of_type && index < run.count && run.start + index * run.stride == link.address
         };
         self.sites.iter().find(has_it)?;

@@ -1,12 +1,12 @@
 //! What one worker of a first walk finds: its tasks, what they leave to others, and where the blocks lie on the host.
 
-use super::block::{Access, Anchor, Block, Source, Spot};
+use super::block::{Access, Anchor, Block, HostLayout, Spot};
 use super::holdings::Holdings;
-use super::job::{Job, Options, Purpose, SideTables};
-use super::task::{GROUP, Large, Part, Piece, Span, Task, TaskList, padding_of};
+use super::job::{MeasureJob, MeasureTables, Options, Purpose};
+use super::task::{GROUP, Large, Piece, Span, Task, TaskInput, TaskList, padding_of};
 use crate::engine::plan::Plan;
 use crate::engine::schedule::{LIST_CAPACITY, Stop, Walked};
-use crate::engine::walk::{HostPtr, ObjectView, Position};
+use crate::engine::walk::{HostPtr, ObjectView, WalkPosition};
 use crate::error::Problem;
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -16,22 +16,22 @@ use std::sync::atomic::Ordering::Relaxed;
 const WORTH_ASKING: usize = 1 << 20;
 
 pub(super) struct Measure<'a> {
-    pub job: &'a Job<'a>,
+    pub job: &'a MeasureJob<'a>,
     pub objects: ObjectView<'a>,
     /// The task that is being made, and what it leaves to others.
     pub task: Task,
     pub pieces: SmallVec<[Piece; 1]>,
-    pub groups: Vec<Part>,
+    pub groups: Vec<TaskInput>,
     pub list: TaskList,
     /// Most values need none, so they are made on first use.
-    pub tables: Option<Box<SideTables>>,
+    pub tables: Option<Box<MeasureTables>>,
     /// Only the worker on the calling thread has any.
     pub held: Holdings,
 }
 
 impl<'a> Measure<'a> {
     #[inline]
-    pub fn new(job: &'a Job<'a>) -> Self {
+    pub fn new(job: &'a MeasureJob<'a>) -> Self {
         Measure {
             job,
             objects: ObjectView::new(&job.objects),
@@ -45,8 +45,8 @@ impl<'a> Measure<'a> {
     }
 
     #[inline(always)]
-    pub fn tables(&mut self) -> &mut SideTables {
-        self.tables.get_or_insert_with(|| SideTables::new(self.job.program))
+    pub fn tables(&mut self) -> &mut MeasureTables {
+        self.tables.get_or_insert_with(|| MeasureTables::new(self.job.program))
     }
 
     /// The tape of the task that is being made.
@@ -60,16 +60,16 @@ impl<'a> Measure<'a> {
 
     /// Stops at a fault of the current part.
     #[cold]
-    pub fn fail<T>(&mut self, position: &mut Position, problem: Problem, message: impl Into<String>) -> Walked<T> {
+    pub fn fail<T>(&mut self, position: &mut WalkPosition, problem: Problem, message: impl Into<String>) -> Walked<T> {
         self.tables().fault = Some(position.fault(problem, message.into()));
         Err(Stop)
     }
 
     /// Gives a large block its span, and leaves its elements to be cut into pieces.
     pub fn add_large(&mut self, block: &Block, anchor: Anchor) {
-        let (plan, Options { is_pinned, guard, .. }) = (block.plan, self.job.options);
+        let (plan, Options { is_pinned, guard_bytes, .. }) = (block.plan, self.job.options);
         let bytes = if plan.class.goes_up() { block.len * plan.stride } else { 0 };
-        let is_bytes = plan.same_bytes && matches!(block.source, Source::Array);
+        let is_bytes = plan.same_bytes && matches!(block.layout, HostLayout::Array);
         let is_pinned = is_bytes && bytes >= WORTH_ASKING && is_pinned.is_some_and(|ask| ask(block.host.raw(), bytes));
         if bytes > 0 && !is_pinned {
             // It is cut as bytes, since one element may be larger than a task.
@@ -77,7 +77,7 @@ impl<'a> Measure<'a> {
             let block = if is_cut { Block::new(self.job.program.bytes(), block.host, bytes, true) } else { *block };
             self.pieces.push(Piece { anchor, block, columns: &[], is_last: true });
         }
-        let len = (block.bytes() + plan.gap(block.is_indexed).max(*guard))
+        let len = (block.bytes() + plan.gap(block.is_indexed).max(*guard_bytes))
             .next_multiple_of(plan.align.max(padding_of(anchor)));
         let written = if is_pinned { bytes } else { bytes.next_multiple_of(padding_of(anchor)) };
         self.list.larges.push(Large { block: *block, span: Span { plan, anchor, len, written }, is_pinned });
@@ -106,13 +106,13 @@ impl<'a> Measure<'a> {
     /// Starts a group of small blocks that are left to another task.
     pub fn open_group(&mut self) -> Anchor {
         let anchor = self.job.anchors.fetch_add(1, Relaxed);
-        self.groups.push(Part::Group(anchor, SmallVec::new()));
+        self.groups.push(TaskInput::Group(anchor, SmallVec::new()));
         anchor
     }
 
     /// Adds a block to a group, which is given by its index among those of this task.
     pub fn add_to_group(&mut self, group: usize, block: &Block) {
-        if let Part::Group(_, blocks) = &mut self.groups[group] {
+        if let TaskInput::Group(_, blocks) = &mut self.groups[group] {
             blocks.reserve(if blocks.len() == 1 { GROUP - 1 } else { 0 });
             blocks.push(*block);
         }
@@ -133,11 +133,11 @@ impl<'a> Measure<'a> {
     /// Whether it has a use for where the blocks of this plan lie on the host.
     #[inline(always)]
     pub fn notes(&self, plan: &Plan) -> bool {
-        plan.has_marks || self.job.notes_all
+        plan.has_targets || self.job.notes_all
     }
 
     /// Meets small arrays, while no paths are recorded: the start, length and spot of each. They may have spare capacity
-    /// only if there are no guards.
+    /// only if there are no guard bytes.
     #[inline(always)]
     pub fn note_arrays(
         &mut self,
@@ -153,7 +153,7 @@ impl<'a> Measure<'a> {
             let slabs = &mut self.tables().slabs;
             arrays.clone().for_each(|(host, len, _)| slabs.add(plan, host, len, 0));
         }
-        if self.job.options.guard > 0 {
+        if self.job.options.guard_bytes > 0 {
             let blocks = arrays.map(|(host, len, spot)| (Block::new(plan, host, len, true), spot, access));
             self.tables().blocks.extend(blocks);
         }
@@ -169,9 +169,9 @@ impl<'a> Measure<'a> {
         let runs = unsafe { block.runs() };
         self.note_runs(block.plan, runs.filter(|(start, _)| !start.is_null()), access);
         if access.may_touch && self.job.purpose == Purpose::Upload {
-            self.tables().slabs.add(block.plan, block.host, block.len, block.row);
+            self.tables().slabs.add(block.plan, block.host, block.len, block.row_lens);
         }
-        if self.job.options.guard > 0 || self.job.suspect.is_some() {
+        if self.job.options.guard_bytes > 0 || self.job.suspect.is_some() {
             self.tables().blocks.push((*block, spot, access));
         }
     }
@@ -179,7 +179,7 @@ impl<'a> Measure<'a> {
     /// Notes the host bytes of some elements, each run given by its start and its length, which is not 0.
     #[inline(always)]
     fn note_runs(&mut self, plan: &Plan, runs: impl Iterator<Item = (HostPtr, usize)> + Clone, access: Access) {
-        self.widen_marked_by(plan, runs.clone());
+        self.widen_target_bounds_by(plan, runs.clone());
         if let (Some(shift), size @ 1.., false) = (self.job.range_shift, plan.shape.size, access.is_repeat) {
             // Raw pointers that are taken to be distinct must prove to be.
             let may_overlap = access.is_const && (self.job.raw_may_alias || !access.is_raw);
@@ -189,17 +189,17 @@ impl<'a> Measure<'a> {
     }
 
     /// Notes that this task may meet link targets in a block that another has found.
-    pub fn widen_marked(&mut self, block: &Block) {
+    pub fn widen_target_bounds(&mut self, block: &Block) {
         // SAFETY: the walk found the block in the value, or keeps what it points at.
-        self.widen_marked_by(block.plan, unsafe { block.runs() });
+        self.widen_target_bounds_by(block.plan, unsafe { block.runs() });
     }
 
     #[inline(always)]
-    fn widen_marked_by(&mut self, plan: &Plan, runs: impl Iterator<Item = (HostPtr, usize)>) {
-        if plan.has_marks {
+    fn widen_target_bounds_by(&mut self, plan: &Plan, runs: impl Iterator<Item = (HostPtr, usize)>) {
+        if plan.has_targets {
             let runs = runs.map(|(start, len)| start.addr()..start.addr() + len * plan.shape.size);
             let widen = |[start, end]: [usize; 2], run: Range<usize>| [start.min(run.start), end.max(run.end)];
-            self.task.marked = runs.fold(self.task.marked, widen);
+            self.task.target_bounds = runs.fold(self.task.target_bounds, widen);
         }
     }
 }

@@ -46,9 +46,9 @@ use crate::engine::walk::{Fault, PathTree, Place};
 use crate::error::{Error, Problem, Result, short_name};
 use block::Block;
 use first_pass::stray_link;
-use first_walk::Walker;
+use first_walk::FirstWalker;
 use holdings::Holding;
-use job::{Purpose, Suspect};
+use job::{HostSuspect, Purpose};
 
 /// Lays a value out.
 ///
@@ -59,16 +59,16 @@ use job::{Purpose, Suspect};
 /// adapters that are run here.
 pub(crate) unsafe fn measure(root: Root, options: &Options, pool: &WorkerPool) -> Result<Image, Fault> {
     // SAFETY: the root is valid and stays borrowed.
-    let mut walker = unsafe { Walker::new(root, Purpose::Upload, options, pool) };
-    let mut image = Image::new(root.program, walker.walk()?, options.guard);
-    let Some(target) = targets::resolve_links(&mut image, pool) else {
+    let mut walker = unsafe { FirstWalker::new(root, Purpose::Upload, options, pool) };
+    let mut image = Image::new(root.program, walker.walk()?, options.guard_bytes);
+    let Some(target_type) = targets::resolve_links(&mut image, pool) else {
         image.turn = walker.retries.turn;
         return Ok(image);
     };
     let links = std::mem::take(&mut image.script.links);
     drop(image);
-    let message = stray_link(root.program.targets[target].shape.name());
-    Err(walker.with_path(Fault { path: String::new(), problem: Problem::Outside, message }, Suspect::Links(&links)))
+    let message = stray_link(root.program.target_types[target_type].shape.name());
+    Err(walker.with_path(Fault { path: String::new(), problem: Problem::Outside, message }, HostSuspect::Links(&links)))
 }
 
 /// Every block of a value, with its path. A block comes after the one that points to it.
@@ -82,7 +82,7 @@ pub(crate) struct Surveyed {
     pub place: Place,
     pub len: usize,
     /// How many elements it has room for.
-    pub room: usize,
+    pub capacity: usize,
     /// It is an array, not one value.
     pub is_indexed: bool,
 }
@@ -93,13 +93,14 @@ pub(crate) struct Surveyed {
 pub(crate) unsafe fn survey(root: Root, pool: &WorkerPool) -> Result<Survey, Fault> {
     let options = Options::default();
     // SAFETY: the root is valid, and what the walk holds is dropped here.
-    let found = unsafe { Walker::new(root, Purpose::Upload, &options, pool) }.walk_with_paths(Suspect::Nothing)?;
+    let found =
+        unsafe { FirstWalker::new(root, Purpose::Upload, &options, pool) }.walk_with_paths(HostSuspect::Nothing)?;
     let blocks = found.tables.iter().flat_map(|tables| &tables.blocks);
-    let blocks = blocks.map(|&(Block { plan, place, len, room, is_indexed, .. }, ..)| Surveyed {
+    let blocks = blocks.map(|&(Block { plan, place, len, capacity, is_indexed, .. }, ..)| Surveyed {
         plan,
         place,
         len,
-        room,
+        capacity,
         is_indexed,
     });
     Ok(Survey { blocks: blocks.collect(), paths: found.paths })
@@ -119,14 +120,14 @@ pub(crate) unsafe fn validate(
 ) -> Result<(), Fault> {
     let (root, options) = (Root { program: plan.for_host(), start, len }, Options::default());
     // SAFETY: the root is valid, and what the walk holds is dropped here.
-    let mut walker = unsafe { Walker::new(root, Purpose::Validate, &options, pool) };
+    let mut walker = unsafe { FirstWalker::new(root, Purpose::Validate, &options, pool) };
     let mut walk = walker.walk()?;
     while let Some(holding) = walk.found.held.list.pop() {
         let Holding::Unvalidated(validate, value) = holding else { continue };
         // SAFETY: the walk found a valid value there, and the guards that keep it are earlier in the list.
         let Err(reason) = (unsafe { validate(value.raw()) }) else { continue };
         drop(walk);
-        let path = walker.walk_with_paths(Suspect::Rejected(validate, value)).err().map(|fault| fault.path);
+        let path = walker.walk_with_paths(HostSuspect::Rejected(validate, value)).err().map(|fault| fault.path);
         let message = format!("is refused by `validate`: {reason}");
         return Err(Fault { path: path.unwrap_or_default(), problem: Problem::Rejected, message });
     }
@@ -142,7 +143,7 @@ pub(crate) unsafe fn validate(
 pub(crate) unsafe fn find_aliases(root: Root, pool: &WorkerPool) -> Result<bool, Fault> {
     let (root, options) = (Root { program: root.program.root().for_host(), ..root }, Options::default());
     // SAFETY: the root is valid, and what the walk holds is dropped here.
-    let walk = unsafe { Walker::new(root, Purpose::Overlaps, &options, pool) }.walk()?;
+    let walk = unsafe { FirstWalker::new(root, Purpose::Overlaps, &options, pool) }.walk()?;
     Ok(walk.found.tables.iter().any(|tables| tables.has_aliases))
 }
 

@@ -5,7 +5,7 @@
 
 use super::block::Entry;
 use super::replay::pack_leaf;
-use crate::engine::plan::{Key, Map, Op, Program, SortingBytes, Step};
+use crate::engine::plan::{Key, MapStep, Op, Program, SortingBytes, Step};
 use crate::engine::schedule::{WorkerPool, sort_by_key};
 use crate::engine::walk::{HostPtr, advise_huge_pages, prefetch};
 use crate::types::shape::Elements;
@@ -35,7 +35,7 @@ pub(super) type KeyBytes = smallvec::SmallVec<[u8; 64]>;
 #[inline(always)]
 pub(super) unsafe fn host_key<'a>(
     program: &'static Program,
-    map: &Map,
+    map: &MapStep,
     key: HostPtr,
     buffer: &'a mut KeyBytes,
 ) -> &'a [u8] {
@@ -66,7 +66,7 @@ pub(super) unsafe fn host_key<'a>(
 #[inline(always)]
 pub(crate) unsafe fn sorting_bytes<'a>(
     program: &'static Program,
-    map: &Map,
+    map: &MapStep,
     key: HostPtr,
     buffer: &'a mut SortingBytes,
 ) -> &'a [u8] {
@@ -88,7 +88,7 @@ pub(crate) unsafe fn sorting_bytes<'a>(
 /// # Safety
 ///
 /// `value` must be a valid map of this type.
-pub(crate) unsafe fn list_entries(map: &Map, value: HostPtr, pool: &WorkerPool) -> Vec<Entry> {
+pub(crate) unsafe fn list_entries(map: &MapStep, value: HostPtr, pool: &WorkerPool) -> Vec<Entry> {
     // SAFETY: the map is valid.
     let len = unsafe { (map.access.len)(value.raw()) };
     let mut entries = Vec::<Entry>::with_capacity(len);
@@ -111,7 +111,7 @@ pub(crate) unsafe fn list_entries(map: &Map, value: HostPtr, pool: &WorkerPool) 
 /// Each entry must have a valid key of this map.
 pub(crate) unsafe fn sort_entries(
     program: &'static Program,
-    map: &Map,
+    map: &MapStep,
     entries: &mut [Entry],
     pool: &WorkerPool,
 ) -> Result<(), EqualKeys> {
@@ -121,7 +121,7 @@ pub(crate) unsafe fn sort_entries(
 /// Invariant: every entry that it is given has a valid key of its map.
 struct Sorter<'a> {
     program: &'static Program,
-    map: &'a Map,
+    map: &'a MapStep,
     pool: &'a WorkerPool,
 }
 

@@ -3,7 +3,7 @@
 use super::image::{Image, Script};
 use super::placer::Placer;
 use super::replay::{Replay, replay};
-use super::task::{Part, Piece, Task};
+use super::task::{Piece, Task, TaskInput};
 use crate::engine::schedule::Idle;
 use crate::engine::walk::HostPtr;
 use smallvec::SmallVec;
@@ -84,7 +84,7 @@ impl<'a> Packer<'a> {
             let spans = task.spans.iter().filter(|span| span.plan.class.goes_up());
             extents.extend(spans.map(|span| (self.script.offsets[span.anchor], span.len)));
             for part in &task.parts {
-                let Part::Piece(piece) = part else { continue };
+                let TaskInput::Piece(piece) = part else { continue };
                 let extent = |one: Piece| (self.script.offsets[one.anchor] + one.bytes().start, one.bytes().len());
                 extents.extend(piece.each(self.script.program).map(extent));
             }

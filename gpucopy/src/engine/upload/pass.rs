@@ -4,15 +4,15 @@ use super::block::{Anchor, Spot, Strip};
 use super::job::Purpose;
 use super::measure::Measure;
 use super::slabs::Slabs;
-use crate::engine::plan::{Mark, Plan};
+use crate::engine::plan::{Plan, Site};
 use crate::engine::schedule::Walked;
-use crate::engine::walk::{Batch, HostPtr, ObjectKey, Position};
+use crate::engine::walk::{Batch, HostPtr, ObjectKey, WalkPosition};
 use crate::error::Problem;
 use crate::types::shape::{Elements, Weak};
 
 /// The first walk works things out and keeps them on each task's *tape*. A replay reads them back in the same order.
 #[allow(unused_variables)]
-pub(super) trait Pass {
+pub(super) trait HostPass {
     /// It writes device bytes.
     const WRITES: bool;
     /// It is the first walk, and not a replay.
@@ -20,10 +20,10 @@ pub(super) trait Pass {
 
     /// That of a replay is always an upload.
     fn purpose(&self) -> Purpose;
-    /// Whether it walks elements that lead nowhere, and visits the marks of plain ones.
+    /// Whether it walks elements that lead nowhere, and visits the link targets in plain ones.
     fn needs_leaves(&self, plan: &Plan) -> bool;
     /// Returns `Ok` if the walk is to go on without the part at fault.
-    fn refuse(&mut self, position: &mut Position, problem: Problem, message: impl FnOnce() -> String) -> Walked;
+    fn refuse(&mut self, position: &mut WalkPosition, problem: Problem, message: impl FnOnce() -> String) -> Walked;
     fn slabs(&self) -> &Slabs;
     /// The device address of an anchor, which only a pass that writes knows.
     fn address(&self, anchor: Anchor) -> usize;
@@ -66,11 +66,11 @@ pub(super) trait Pass {
     /// # Safety
     ///
     /// Each must be a link. If the pass writes, each must have room for an address.
-    unsafe fn links(&mut self, position: &mut Position, target: usize, links: Strip) -> Walked;
-    /// Meets a mark's targets in each element.
-    fn marks(&mut self, mark: &Mark, targets: Strip);
+    unsafe fn links(&mut self, position: &mut WalkPosition, target_type: usize, links: Strip) -> Walked;
+    /// Meets the targets at one site of each element.
+    fn targets(&mut self, site: &Site, targets: Strip);
     /// Meets `count` link targets at even steps. In a replay, `offset` is that of the first in the image.
-    fn mark(&mut self, mark: &Mark, host: HostPtr, offset: usize, stride: usize, count: usize);
+    fn target_run(&mut self, site: &Site, host: HostPtr, offset: usize, stride: usize, count: usize);
     /// Meets the end of an array, on the host and as an offset in the image.
-    fn end(&mut self, target: usize, host: HostPtr, offset: usize) {}
+    fn end(&mut self, target_type: usize, host: HostPtr, offset: usize) {}
 }

@@ -3,11 +3,11 @@
 //! A task puts the blocks of each plan one after another in a *span*. When the task is full, what it still
 //! finds is left to other tasks. Every pass makes these choices alike, from the sizes alone.
 
-use super::block::{Access, Anchor, Block, LARGE, SPAN_ALIGN, Slot, Source, Spot};
-use super::pass::Pass;
+use super::block::{Access, Anchor, Block, HostLayout, LARGE, Pair, SPAN_ALIGN, Spot};
+use super::pass::HostPass;
 use super::task::{Budget, FULL, GROUP, SCOUT};
 use crate::engine::plan::{Plan, Program};
-use crate::engine::walk::{BATCH, HostPtr, Position, WorkList, copy_bytes, copy_spaced, prefetch};
+use crate::engine::walk::{BATCH, HostPtr, WalkPosition, WorkList, copy_bytes, copy_spaced, prefetch};
 use smallvec::SmallVec;
 
 pub(super) const CHANGED: &str = "the value changed while it was being uploaded";
@@ -32,7 +32,7 @@ impl Cursor {
 
     /// The offset of a new block. After it come `more` bytes that hold no element.
     #[inline(always)]
-    pub fn advance<P: Pass>(&mut self, align: usize, bytes: usize, more: usize) -> usize {
+    pub fn advance<P: HostPass>(&mut self, align: usize, bytes: usize, more: usize) -> usize {
         let offset = (self.used + align - 1) & !(align - 1);
         (self.used, self.filled) = (offset + bytes + more, self.filled + bytes);
         assert!(!P::WRITES || self.used <= self.len, "{CHANGED}");
@@ -55,9 +55,9 @@ struct OpenGroup {
 pub(super) struct Placer<P> {
     pub program: &'static Program,
     pub pass: P,
-    pub position: Position,
+    pub position: WalkPosition,
     /// A block comes with the room for its first element.
-    pub work: WorkList<Slot, (Block, HostPtr)>,
+    pub work: WorkList<Pair, (Block, HostPtr)>,
     /// By plan.
     pub cursors: SmallVec<[Cursor; 8]>,
     groups: Vec<OpenGroup>,
@@ -68,17 +68,17 @@ pub(super) struct Placer<P> {
     /// The current batch was gathered, so its nodes have had their children placed.
     pub has_children: bool,
     /// Unused bytes after each block.
-    pub guard: usize,
+    pub guard_bytes: usize,
     /// Whether to look for raw pointers that lead to the same small array.
     pub raw_may_alias: bool,
 }
 
-impl<P: Pass> Placer<P> {
-    pub fn new(program: &'static Program, pass: P, guard: usize, raw_may_alias: bool) -> Self {
+impl<P: HostPass> Placer<P> {
+    pub fn new(program: &'static Program, pass: P, guard_bytes: usize, raw_may_alias: bool) -> Self {
         Placer {
             program,
             pass,
-            position: Position::new(false),
+            position: WalkPosition::new(false),
             work: WorkList::default(),
             cursors: SmallVec::new(),
             groups: Vec::new(),
@@ -86,7 +86,7 @@ impl<P: Pass> Placer<P> {
             used: 0,
             budget: Budget::default(),
             has_children: false,
-            guard,
+            guard_bytes,
             raw_may_alias,
         }
     }
@@ -108,7 +108,8 @@ impl<P: Pass> Placer<P> {
             Budget { bytes, .. } => bytes,
         };
         let end = self.cursors[plan.id].used + full.saturating_sub(self.used);
-        // A list goes on until its span needs no padding. It is then one run, which a download checks on every thread.
+        // A list's span runs on to a multiple of `SPAN_ALIGN`, so that no padding parts it from the next span. A
+        // download can then check the list on every thread.
         let whole = plan.stride << SPAN_ALIGN.ilog2().saturating_sub(plan.stride.trailing_zeros());
         if plan.children.len() == 1 && whole <= LARGE && self.used < full + LARGE {
             end.next_multiple_of(whole)
@@ -125,7 +126,7 @@ impl<P: Pass> Placer<P> {
     /// The unused bytes after a block.
     #[inline(always)]
     pub fn gap(&self, plan: &Plan, is_indexed: bool) -> usize {
-        self.guard.max(plan.gap(is_indexed))
+        self.guard_bytes.max(plan.gap(is_indexed))
     }
 
     /// The bytes from one single element of a plan to the next.
@@ -210,7 +211,7 @@ impl<P: Pass> Placer<P> {
     pub unsafe fn visit(&mut self, block: &Block, mut out: HostPtr) {
         let plan = block.plan;
         // SAFETY: the block is valid.
-        unsafe { mark_end(&mut self.pass, block, out) };
+        unsafe { meet_end(&mut self.pass, block, out) };
         if !self.visits(plan) || block.len == 0 {
             return;
         }
@@ -221,19 +222,19 @@ impl<P: Pass> Placer<P> {
                 copy_spaced((first.raw(), plan.shape.size), (out.raw(), plan.stride), block.len, plan.stride)
             };
         }
-        let is_whole = block.len >= BATCH || block.row > 0 || !matches!(block.source, Source::Array);
+        let is_whole = block.len >= BATCH || block.row_lens > 0 || !matches!(block.layout, HostLayout::Array);
         if !plan.same_bytes && (is_whole || self.position.records_paths()) {
             return self.work.blocks.push((*block, out));
         }
         // SAFETY: the block is valid.
         for (host, len) in unsafe { block.runs() } {
             if !plan.same_bytes {
-                enqueue(self.work.queue(plan, false), plan, Slot { host, out }, len);
+                enqueue(self.work.queue(plan, false), plan, Pair { host, out }, len);
             } else if P::WRITES {
                 // SAFETY: the elements have the same bytes on both sides, and this is their part of the room.
                 unsafe { copy_bytes(host.raw(), out.raw(), len * plan.stride) };
             } else {
-                mark_plain(&mut self.pass, plan, Slot { host, out }, len);
+                meet_plain_targets(&mut self.pass, plan, Pair { host, out }, len);
             }
             out = out.add(len * plan.stride);
         }
@@ -242,11 +243,11 @@ impl<P: Pass> Placer<P> {
 
 /// Adds `len` elements in a row to their plan's queue. They are fetched while other batches have their turn.
 #[inline(always)]
-pub(super) fn enqueue(queue: &mut Vec<Slot>, plan: &Plan, first: Slot, len: usize) {
+pub(super) fn enqueue(queue: &mut Vec<Pair>, plan: &Plan, first: Pair, len: usize) {
     let (size, stride) = (plan.shape.size, plan.stride);
     prefetch(first.host.raw(), len * size);
     for index in (0..len).rev() {
-        queue.push(Slot { host: first.host.add(index * size), out: first.out.add(index * stride) });
+        queue.push(Pair { host: first.host.add(index * size), out: first.out.add(index * stride) });
     }
 }
 
@@ -256,7 +257,7 @@ pub(super) fn enqueue(queue: &mut Vec<Slot>, plan: &Plan, first: Slot, len: usiz
 ///
 /// That of [`Block::runs`].
 #[inline(always)]
-pub(super) unsafe fn mark_end(pass: &mut impl Pass, block: &Block, out: HostPtr) {
+pub(super) unsafe fn meet_end(pass: &mut impl HostPass, block: &Block, out: HostPtr) {
     if let Some(end) = block.plan.end.filter(|_| block.is_indexed) {
         // SAFETY: the block's `host` is still what its `source` says.
         let (start, len) = unsafe { block.runs() }.last().unwrap_or((block.host, 0));
@@ -266,8 +267,8 @@ pub(super) unsafe fn mark_end(pass: &mut impl Pass, block: &Block, out: HostPtr)
 
 /// Shows a pass the link targets in `len` plain elements.
 #[inline(always)]
-pub(super) fn mark_plain(pass: &mut impl Pass, plan: &Plan, first: Slot, len: usize) {
-    plan.plain_marks(len, |mark, offset, stride, count| {
-        pass.mark(mark, first.host.add(offset), first.out.addr() + offset, stride, count);
+pub(super) fn meet_plain_targets(pass: &mut impl HostPass, plan: &Plan, first: Pair, len: usize) {
+    plan.plain_targets(len, |site, offset, stride, count| {
+        pass.target_run(site, first.host.add(offset), first.out.addr() + offset, stride, count);
     });
 }

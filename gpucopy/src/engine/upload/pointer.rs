@@ -2,9 +2,9 @@
 //!
 //! Each unsafe function takes pointers as those of `follow.rs` do.
 
-use super::block::{Access, Block, LARGE, Slot, Source};
+use super::block::{Access, Block, HostLayout, LARGE, Pair};
 use super::calls::retain;
-use super::pass::Pass;
+use super::pass::HostPass;
 use super::placer::Placer;
 use crate::engine::plan::{Count, Follow, Plan, Side};
 use crate::engine::schedule::Walked;
@@ -21,7 +21,7 @@ pub(super) const MOST_BYTES: usize = 1 << 47;
 ///
 /// If the pass writes, `out` must have room for the form.
 #[inline(always)]
-pub(super) unsafe fn write_form<P: Pass>(out: HostPtr, form: Form, [address, len, capacity]: [usize; 3]) {
+pub(super) unsafe fn write_form<P: HostPass>(out: HostPtr, form: Form, [address, len, capacity]: [usize; 3]) {
     // SAFETY: each arm writes as many words as its form has.
     unsafe {
         match form {
@@ -33,11 +33,11 @@ pub(super) unsafe fn write_form<P: Pass>(out: HostPtr, form: Form, [address, len
     }
 }
 
-/// A C string may become null, so one that is null already need not be told apart.
+/// Records a pointer to an empty array. One that ends with zero is left out, since a kernel may set it to null.
 #[inline(always)]
-pub(super) fn record_empty(pass: &mut impl Pass, follow: &Follow, slot: Slot, address: usize) {
+pub(super) fn record_empty(pass: &mut impl HostPass, follow: &Follow, pair: Pair, address: usize) {
     if !matches!(follow.count, Count::Terminated) {
-        pass.record_empty(slot.out, address);
+        pass.record_empty(pair.out, address);
     }
 }
 
@@ -57,32 +57,37 @@ pub(super) fn may_be_shared<P>(placer: &Placer<P>, follow: &Follow, plan: &Plan,
 /// An object of no size can have any address but 0, and the tables keep the highest for themselves.
 #[inline(always)]
 fn key_of(block: &Block) -> ObjectKey {
-    [block.host.addr().min(usize::MAX - 1), block.len, block.row]
+    [block.host.addr().min(usize::MAX - 1), block.len, block.row_lens]
 }
 
-/// Follows a pointer. `rows` came with the block that it is in.
+/// Follows a pointer. `row_lens` are those of the block that holds it.
 #[inline]
-pub(super) unsafe fn follow_one<P: Pass>(placer: &mut Placer<P>, follow: &Follow, slot: Slot, rows: usize) -> Walked {
-    let plan = &placer.program.plans[follow.target];
+pub(super) unsafe fn follow_one<P: HostPass>(
+    placer: &mut Placer<P>,
+    follow: &Follow,
+    pair: Pair,
+    row_lens: usize,
+) -> Walked {
+    let plan = &placer.program.plans[follow.plan];
     // SAFETY: the pointer is valid.
-    let block = match unsafe { block_behind(&mut placer.pass, follow, plan, slot.host, rows) } {
+    let block = match unsafe { block_behind(&mut placer.pass, follow, plan, pair.host, row_lens) } {
         Ok(block) => block,
         Err((problem, message)) => return placer.pass.refuse(&mut placer.position, problem, || message),
     };
     if let Owner::Foreign(foreign) = &follow.owner {
         // SAFETY: the pointer is such a buffer.
-        unsafe { retain(placer, foreign, slot.host)? };
+        unsafe { retain(placer, foreign, pair.host)? };
     }
     let address = match follow.owner {
-        _ if block.room == 0 => 0,
+        _ if block.capacity == 0 => 0,
         Owner::Foreign(_) => block.host.addr(),
         // SAFETY: the pointer keeps its elements alive.
         _ => unsafe { address_of(placer, follow, block)? },
     };
-    // SAFETY: the slot has room for the form.
-    unsafe { write_form::<P>(slot.out, follow.form, [address, block.len, block.room]) };
+    // SAFETY: the pair has room for the form.
+    unsafe { write_form::<P>(pair.out, follow.form, [address, block.len, block.capacity]) };
     if follow.count.is_recorded() && block.len == 0 {
-        record_empty(&mut placer.pass, follow, slot, address);
+        record_empty(&mut placer.pass, follow, pair, address);
     }
     if follow.count.is_recorded() && address != 0 {
         placer.pass.record_lengths(plan, &[(address, block.len)]);
@@ -96,14 +101,14 @@ pub(super) unsafe fn follow_one<P: Pass>(placer: &mut Placer<P>, follow: &Follow
 ///
 /// That of [`Placer::place`].
 #[inline(always)]
-unsafe fn address_of<P: Pass>(placer: &mut Placer<P>, follow: &Follow, mut block: Block) -> Walked<usize> {
+unsafe fn address_of<P: HostPass>(placer: &mut Placer<P>, follow: &Follow, mut block: Block) -> Walked<usize> {
     let (plan, mut offset) = (block.plan, 0);
     let mut is_object = may_be_shared(placer, follow, plan, block.len * plan.stride);
     if matches!(follow.owner, Owner::Raw(Raw::Const | Raw::Mut))
         && !placer.pass.slabs().is_empty()
-        && let Some((slab, index)) = placer.pass.slabs().find(plan, block.host, block.len, block.row)
+        && let Some((slab, index)) = placer.pass.slabs().find(plan, block.host, block.len, block.row_lens)
     {
-        block = Block { row: block.row, ..Block::new(plan, slab.start, slab.len(), true) };
+        block = Block { row_lens: block.row_lens, ..Block::new(plan, slab.start, slab.len(), true) };
         (offset, is_object) = (index * plan.stride, true);
     }
     if is_object && let Some(address) = placer.pass.find_object(follow.object_kind, &key_of(&block)) {
@@ -125,15 +130,15 @@ unsafe fn address_of<P: Pass>(placer: &mut Placer<P>, follow: &Follow, mut block
 
 /// The length that a pointer's attributes give it, unless a formula fails.
 #[inline(always)]
-unsafe fn promised_len<P: Pass>(
+unsafe fn promised_len<P: HostPass>(
     pass: &mut P,
     follow: &Follow,
     plan: &Plan,
     pointer: HostPtr,
-    rows: usize,
+    row_lens: usize,
 ) -> Option<usize> {
     // SAFETY: the pointer is valid, and in its struct.
-    let find = || unsafe { follow.host_len(pointer.raw(), rows, plan.shape.size) };
+    let find = || unsafe { follow.host_len(pointer.raw(), row_lens, plan.shape.size) };
     if !follow.count.is_recorded() {
         return find();
     }
@@ -145,19 +150,20 @@ unsafe fn promised_len<P: Pass>(
 /// The elements behind a pointer, or why it cannot be followed.
 #[inline(always)]
 unsafe fn block_behind(
-    pass: &mut impl Pass,
+    pass: &mut impl HostPass,
     follow: &Follow,
     plan: &'static Plan,
     pointer: HostPtr,
-    rows: usize,
+    row_lens: usize,
 ) -> Result<Block, (Problem, String)> {
     // SAFETY: the pointer is valid, and in its struct.
-    let (promised, rows) =
-        unsafe { (promised_len(pass, follow, plan, pointer, rows), follow.rows_at(pointer.raw(), rows, Side::Host)) };
-    let (Some(promised), Some(rows)) = (promised, rows) else {
+    let (promised, row_lens) = unsafe {
+        (promised_len(pass, follow, plan, pointer, row_lens), follow.row_lens_at(pointer.raw(), row_lens, Side::Host))
+    };
+    let (Some(promised), Some(row_lens)) = (promised, row_lens) else {
         return Err((Problem::Length, format!("has `len = {}`, which overflows or is negative", follow.length_text())));
     };
-    let (mut source, mut capacity) = (Source::Array, 0);
+    let (mut layout, mut capacity) = (HostLayout::Array, 0);
     // SAFETY: each arm reads the pointer as the kind that it has matched.
     let Elements { start, len } = unsafe {
         match &follow.owner {
@@ -168,7 +174,7 @@ unsafe fn block_behind(
                 }
                 match ((sequence.view)(pointer.raw()), sequence.wrapped.map(|view| view(pointer.raw()))) {
                     (front, Some(back @ Elements { len: 1.., .. })) => {
-                        source = Source::Ring;
+                        layout = HostLayout::Ring;
                         let halves = pass.keep(|first| first.tables().stable_room.keep(&[front, back]).expose());
                         Elements { start: HostPtr::from_exposed(halves).raw(), len: front.len + back.len }
                     }
@@ -200,11 +206,11 @@ unsafe fn block_behind(
             .map_or("the `len` of its level".to_owned(), |one| format!("`len = {}`", one.length.text));
         return Err((Problem::Length, format!("has {len} elements, but {text} is {promised}; make the two agree")));
     }
-    let room = len.max(capacity);
-    if room.saturating_mul(plan.stride) > MOST_BYTES {
-        return Err((Problem::Length, format!("has {room} elements, which no device can hold")));
+    let capacity = len.max(capacity);
+    if capacity.saturating_mul(plan.stride) > MOST_BYTES {
+        return Err((Problem::Length, format!("has {capacity} elements, which no device can hold")));
     }
-    Ok(Block { source, room, row: rows, ..Block::new(plan, HostPtr::new(start), len, follow.is_indexed) })
+    Ok(Block { layout, capacity, row_lens, ..Block::new(plan, HostPtr::new(start), len, follow.is_indexed) })
 }
 
 #[inline(always)]

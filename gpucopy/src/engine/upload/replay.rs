@@ -1,16 +1,16 @@
 //! Repeats a measured task: to write its device bytes, or only to find where its link targets lie.
 
-use super::block::{Anchor, Block, Slot, Spot, Strip};
+use super::block::{Anchor, Block, Pair, Spot, Strip};
 use super::job::Purpose;
 use super::measure::Measure;
-use super::pass::Pass;
+use super::pass::HostPass;
 use super::placer::{CHANGED, Cursor, Placer};
 use super::slabs::Slabs;
 use super::steps::{drain, run, start_group, start_piece};
-use super::task::{Part, Task};
-use crate::engine::plan::{LengthLog, Mark, Plan, Program, Step};
+use super::task::{Task, TaskInput};
+use crate::engine::plan::{LengthLog, Plan, Program, Site, Step};
 use crate::engine::schedule::{Stop, Walked};
-use crate::engine::walk::{Batch, HostPtr, LinkMaps, ObjectKey, ObjectView, Position, tiles};
+use crate::engine::walk::{Batch, HostPtr, LinkMaps, ObjectKey, ObjectView, WalkPosition, tiles};
 use crate::error::Problem;
 use crate::types::shape::{Elements, Weak};
 use smallvec::SmallVec;
@@ -85,8 +85,8 @@ pub(super) unsafe fn replay<'a, const WRITES: bool>(
     }
     let walked = task.parts.iter().try_for_each(|part| match part {
         // SAFETY: the first walk found these blocks in the value, and the cursors have the room of its spans.
-        Part::Group(_, blocks) => unsafe { start_group(placer, blocks).map(drop) },
-        Part::Piece(piece) => {
+        TaskInput::Group(_, blocks) => unsafe { start_group(placer, blocks).map(drop) },
+        TaskInput::Piece(piece) => {
             let mut blocks = SmallVec::<[_; 1]>::new();
             for one in piece.each(placer.program) {
                 let (plan, out) = (one.block.plan, room(offsets[one.anchor] + one.bytes().start));
@@ -105,7 +105,7 @@ pub(super) unsafe fn replay<'a, const WRITES: bool>(
 /// # Safety
 ///
 /// That of [`start_piece`], for each block and its room.
-unsafe fn side_by_side<P: Pass>(placer: &mut Placer<P>, blocks: &[(Block, HostPtr)]) -> Walked {
+unsafe fn side_by_side<P: HostPass>(placer: &mut Placer<P>, blocks: &[(Block, HostPtr)]) -> Walked {
     if let [(block, out)] = blocks {
         // SAFETY: that is the block's room.
         return unsafe { start_piece(placer, block, *out, usize::MAX) }.map(drop);
@@ -129,12 +129,12 @@ pub(crate) unsafe fn pack_leaf(program: &'static Program, steps: &'static [Step]
     let (objects, links) = Default::default();
     let mut placer =
         Placer::new(program, Replay::<true>::new(0, &[], ObjectView::new(&objects), &links, Slabs::NONE), 0, false);
-    let slot = [Slot { host: HostPtr::new(host), out: HostPtr::new(out) }];
-    // SAFETY: the slot has a valid value of the steps, and zeroed room for it.
-    assert!(unsafe { run(&mut placer, steps, Strip::new(&slot, 0)) }.is_ok(), "{CHANGED}");
+    let pair = [Pair { host: HostPtr::new(host), out: HostPtr::new(out) }];
+    // SAFETY: the pair has a valid value of the steps, and zeroed room for it.
+    assert!(unsafe { run(&mut placer, steps, Strip::new(&pair, 0)) }.is_ok(), "{CHANGED}");
 }
 
-impl<const WRITES: bool> Pass for Replay<'_, WRITES> {
+impl<const WRITES: bool> HostPass for Replay<'_, WRITES> {
     const WRITES: bool = WRITES;
 
     #[inline(always)]
@@ -143,10 +143,10 @@ impl<const WRITES: bool> Pass for Replay<'_, WRITES> {
     }
 
     fn needs_leaves(&self, plan: &Plan) -> bool {
-        WRITES || plan.has_marks
+        WRITES || plan.has_targets
     }
 
-    fn refuse(&mut self, _: &mut Position, _: Problem, _: impl FnOnce() -> String) -> Walked {
+    fn refuse(&mut self, _: &mut WalkPosition, _: Problem, _: impl FnOnce() -> String) -> Walked {
         Err(Stop)
     }
 
@@ -190,9 +190,9 @@ impl<const WRITES: bool> Pass for Replay<'_, WRITES> {
     }
 
     #[inline(always)]
-    fn end(&mut self, target: usize, host: HostPtr, offset: usize) {
+    fn end(&mut self, target_type: usize, host: HostPtr, offset: usize) {
         if !WRITES {
-            self.links[target].get(host.addr()).inspect(|value| value.store(offset + 1, Relaxed));
+            self.links[target_type].get(host.addr()).inspect(|value| value.store(offset + 1, Relaxed));
         }
     }
 
@@ -217,44 +217,44 @@ impl<const WRITES: bool> Pass for Replay<'_, WRITES> {
             return;
         }
         // SAFETY: each is a valid `Weak`.
-        let objects = weaks.map(|slot| unsafe { (weak.address)(slot.host.raw()) }.addr());
+        let objects = weaks.map(|pair| unsafe { (weak.address)(pair.host.raw()) }.addr());
         let (mut found, mut words) = (Batch::new(), Batch::new());
         let found = self.objects.table(kind).find_each(objects, &mut found);
         let words = words.fill(found.iter().map(|value| value.map(|value| value.load(Relaxed))));
-        for (slot, word) in weaks.zip(words) {
+        for (pair, word) in weaks.zip(words) {
             // SAFETY: it is one address on the device.
-            unsafe { slot.out.write(word.map_or(0, |word| self.address_of(Spot::from_word(word)))) };
+            unsafe { pair.out.write(word.map_or(0, |word| self.address_of(Spot::from_word(word)))) };
         }
     }
 
     #[inline(never)]
-    unsafe fn links(&mut self, _: &mut Position, target: usize, links: Strip) -> Walked {
+    unsafe fn links(&mut self, _: &mut WalkPosition, target_type: usize, links: Strip) -> Walked {
         if !WRITES {
             return Ok(());
         }
         let (base, mut offsets) = (self.base, Batch::new());
         // SAFETY: a link is one `usize` on the host. An adapter may have changed one in a `Cell` since it was listed.
         let mut offsets =
-            self.links[target].get_each(links.map(|slot| unsafe { slot.host.read() }), &mut offsets).iter();
-        links.for_each(|slot| {
+            self.links[target_type].get_each(links.map(|pair| unsafe { pair.host.read() }), &mut offsets).iter();
+        links.for_each(|pair| {
             let address = offsets.next().copied().flatten().map_or(0, |offset| base + offset.load(Relaxed) - 1);
             // SAFETY: it is one address on the device.
-            unsafe { slot.out.write(address) };
+            unsafe { pair.out.write(address) };
         });
         Ok(())
     }
 
     #[inline(never)]
-    fn marks(&mut self, mark: &Mark, targets: Strip) {
+    fn targets(&mut self, site: &Site, targets: Strip) {
         if !WRITES {
-            self.links.store(mark, targets, |Slot { host, out }| [host.addr(), out.addr() + 1]);
+            self.links.store(site, targets, |Pair { host, out }| [host.addr(), out.addr() + 1]);
         }
     }
 
     #[inline(always)]
-    fn mark(&mut self, mark: &Mark, host: HostPtr, offset: usize, stride: usize, count: usize) {
+    fn target_run(&mut self, site: &Site, host: HostPtr, offset: usize, stride: usize, count: usize) {
         if !WRITES {
-            let links = &self.links[mark.target];
+            let links = &self.links[site.target_type];
             links.for_each_in(host.addr(), stride, count, |index, value| {
                 value.store(offset + index * stride + 1, Relaxed)
             });

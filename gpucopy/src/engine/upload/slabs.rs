@@ -13,8 +13,8 @@ pub(super) struct Slab {
     plan: &'static Plan,
     pub start: HostPtr,
     end: usize,
-    /// What goes with each of them, as `Follow::rows_at` gives it.
-    rows: usize,
+    /// The row lengths of each.
+    row_lens: usize,
     has_several: bool,
 }
 
@@ -27,7 +27,7 @@ impl Slab {
     #[inline(always)]
     fn join(&mut self, next: &Slab) -> bool {
         let joins = (self.start.addr()..=self.end).contains(&next.start.addr())
-            && (self.plan.id, self.rows) == (next.plan.id, next.rows)
+            && (self.plan.id, self.row_lens) == (next.plan.id, next.row_lens)
             && (next.start.addr() - self.start.addr()).is_multiple_of(self.plan.shape.size);
         if joins {
             self.has_several |= next.has_several || (next.start, next.end) != (self.start, self.end);
@@ -43,8 +43,8 @@ pub(super) struct SlabList(Vec<Slab>);
 
 impl SlabList {
     #[inline(always)]
-    pub fn add(&mut self, plan: &'static Plan, start: HostPtr, len: usize, rows: usize) {
-        let slab = Slab { plan, start, end: start.addr() + len * plan.shape.size, rows, has_several: false };
+    pub fn add(&mut self, plan: &'static Plan, start: HostPtr, len: usize, row_lens: usize) {
+        let slab = Slab { plan, start, end: start.addr() + len * plan.shape.size, row_lens, has_several: false };
         if plan.shape.size > 0 && !self.0.last_mut().is_some_and(|last| last.join(&slab)) {
             self.0.push(slab);
         }
@@ -75,9 +75,9 @@ impl Slabs {
     }
 
     /// The slab that holds an array, and the index there of the array's first element.
-    pub fn find(&self, plan: &Plan, start: HostPtr, len: usize, rows: usize) -> Option<(&Slab, usize)> {
+    pub fn find(&self, plan: &Plan, start: HostPtr, len: usize, row_lens: usize) -> Option<(&Slab, usize)> {
         let before = self.0.partition_point(|slab| (slab.plan.id, slab.start.addr()) <= (plan.id, start.addr()));
-        let slab = self.0[..before].last().filter(|slab| (slab.plan.id, slab.rows) == (plan.id, rows))?;
+        let slab = self.0[..before].last().filter(|slab| (slab.plan.id, slab.row_lens) == (plan.id, row_lens))?;
         let (offset, size) = (start.addr() - slab.start.addr(), plan.shape.size);
         (offset.is_multiple_of(size) && offset / size + len <= slab.len()).then_some((slab, offset / size))
     }

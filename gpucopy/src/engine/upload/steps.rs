@@ -1,22 +1,22 @@
 //! The one walk of a host value: takes batches from the work list, and each step for a whole batch.
 //!
-//! All passes take the same turns, because nothing that decides a turn can change between them: the value
-//! is borrowed, and what is behind a lock or an adapter is kept by the first.
+//! Every pass visits elements in the same order: the value is borrowed, and the first walk holds its guards and its
+//! adapters' results.
 //!
 //! Each unsafe function takes valid host values of what comes with them and, if the pass writes, room for
 //! their device bytes. That room is zero where the steps may write nothing.
 
-use super::block::{Block, Entry, LARGE, Slot, Source, Strip};
+use super::block::{Block, Entry, HostLayout, LARGE, Pair, Strip};
 use super::boxes::gather_nodes;
 use super::calls::{convert, list_unvalidated, unlock};
 use super::containers;
 use super::follow::follow;
-use super::pass::Pass;
-use super::placer::{Placer, mark_end};
+use super::pass::HostPass;
+use super::placer::{Placer, meet_end};
 use super::table::HostTable;
 use crate::engine::plan::{Choice, Number, NumberEnum, Op, Plan, Spare, Step};
 use crate::engine::schedule::Walked;
-use crate::engine::walk::{At, BATCH, Batch, HostPtr, NO_INDEX, Next, Room};
+use crate::engine::walk::{At, BATCH, Batch, HostPtr, NO_INDEX, Next, TempBuffer};
 use crate::engine::walk::{copy_bytes, copy_each, prefetch, prefetch_share_ahead};
 use crate::types::shape::Scalar;
 use std::sync::atomic::Ordering::Relaxed;
@@ -24,7 +24,7 @@ use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
 /// Places a group of small blocks, and walks the full batches that they lead to. Returns the offset of the
 /// first in its span.
-pub(super) unsafe fn start_group<P: Pass>(placer: &mut Placer<P>, blocks: &[Block]) -> Walked<usize> {
+pub(super) unsafe fn start_group<P: HostPass>(placer: &mut Placer<P>, blocks: &[Block]) -> Walked<usize> {
     let (plan, align) = (blocks[0].plan, blocks.iter().map(Block::align).fold(1, usize::max));
     let mut cursor = placer.cursors[plan.id];
     let start = cursor.advance::<P>(align, 0, 0);
@@ -35,7 +35,7 @@ pub(super) unsafe fn start_group<P: Pass>(placer: &mut Placer<P>, blocks: &[Bloc
         unsafe {
             // A lone element, such as the root, needs no queue, so a small upload allocates nothing.
             if blocks.len() == 1 && block.len == 1 && !plan.same_bytes && placer.visits(plan) {
-                mark_end(&mut placer.pass, block, out);
+                meet_end(&mut placer.pass, block, out);
                 run_block(placer, block, out, &mut Batch::new())?;
             } else {
                 placer.visit(block, out);
@@ -47,7 +47,7 @@ pub(super) unsafe fn start_group<P: Pass>(placer: &mut Placer<P>, blocks: &[Bloc
 
 /// Walks the first elements of a large block, until the task has `enough` bytes. Returns how many it took. Their room need
 /// not be zero.
-pub(super) unsafe fn start_piece<P: Pass>(
+pub(super) unsafe fn start_piece<P: HostPass>(
     placer: &mut Placer<P>,
     block: &Block,
     out: HostPtr,
@@ -73,7 +73,7 @@ pub(super) unsafe fn start_piece<P: Pass>(
 }
 
 /// Walks what the work list has: everything if `is_all`, and otherwise all but batches that are not full.
-pub(super) fn drain<P: Pass>(placer: &mut Placer<P>, is_all: bool) -> Walked {
+pub(super) fn drain<P: HostPass>(placer: &mut Placer<P>, is_all: bool) -> Walked {
     let mut batch = Batch::new();
     while let Some(next) = placer.work.next(is_all) {
         let mut older = placer.work.blocks.len();
@@ -97,29 +97,29 @@ pub(super) fn drain<P: Pass>(placer: &mut Placer<P>, is_all: bool) -> Walked {
 }
 
 /// Takes a block of at most one batch.
-unsafe fn run_block<P: Pass>(
+unsafe fn run_block<P: HostPass>(
     placer: &mut Placer<P>,
     block: &Block,
     mut out: HostPtr,
-    batch: &mut Batch<Slot>,
+    batch: &mut Batch<Pair>,
 ) -> Walked {
     let plan = block.plan;
     placer.position.at =
         At { place: block.place, index: if block.is_indexed { block.first } else { NO_INDEX }, label: "" };
-    if let Source::Entries(plans) | Source::Slots(plans) = block.source {
+    if let HostLayout::Entries(plans) | HostLayout::Slots(plans) = block.layout {
         // SAFETY: the block is valid, and that is its room.
         return unsafe { run_entries(placer, block, plans, out, batch) };
     }
     // SAFETY: the block is valid.
     for (host, len) in unsafe { block.runs() } {
-        let (first, count) = (Slot { host, out }, plan.steps.len());
+        let (first, count) = (Pair { host, out }, plan.steps.len());
         let host_bytes = if plan.is_prefetched_by_step { 0 } else { len * plan.shape.size };
         let zeroed_bytes = if P::WRITES && plan.padded { len * plan.stride } else { 0 };
         for (index, step) in plan.steps.chunks(1).enumerate() {
             prefetch_share_ahead(host.raw(), host_bytes, index, count);
             prefetch_share_ahead(out.raw(), zeroed_bytes, index, count);
             // SAFETY: these are elements of the block, with their part of the room.
-            unsafe { run(placer, step, Strip::of_array(&first, len, plan, block.row))? };
+            unsafe { run(placer, step, Strip::of_array(&first, len, plan, block.row_lens))? };
         }
         out = out.add(len * plan.stride);
     }
@@ -128,16 +128,16 @@ unsafe fn run_block<P: Pass>(
 
 /// The same for a block of a map. `plans` are those of its keys and of its values.
 #[inline(never)]
-unsafe fn run_entries<P: Pass>(
+unsafe fn run_entries<P: HostPass>(
     placer: &mut Placer<P>,
     block: &Block,
     plans: [u32; 2],
     out: HostPtr,
-    batch: &mut Batch<Slot>,
+    batch: &mut Batch<Pair>,
 ) -> Walked {
     let (Block { first, len, .. }, mut entries) = (*block, Batch::new());
     let rooms = (0..len).map(|index| out.add(index * block.plan.stride));
-    let entries = if let Source::Slots(_) = block.source {
+    let entries = if let HostLayout::Slots(_) = block.layout {
         // SAFETY: `host` is a table, which the first walk keeps.
         let table = unsafe { &*block.host.raw().cast::<HostTable>() };
         // The slots are in no order that the host has, so later batches have their entries fetched in two stages.
@@ -153,14 +153,14 @@ unsafe fn run_entries<P: Pass>(
         entries.fill(list.iter().map(|entry| entry.parts).zip(rooms))
     };
     plans.into_iter().enumerate().filter(|_| !entries.is_empty()).try_for_each(|(part, plan)| {
-        batch.fill(entries.iter().map(|&(parts, out)| Slot { host: parts[part], out }));
+        batch.fill(entries.iter().map(|&(parts, out)| Pair { host: parts[part], out }));
         // SAFETY: that plan walks this part of an entry from its own address, into the entry's room.
         unsafe { run(placer, &placer.program.plans[plan as usize].steps, Strip::new(batch.as_slice(), 0)) }
     })
 }
 
 /// Takes one batch from a queue.
-unsafe fn run_queue<P: Pass>(placer: &mut Placer<P>, queue: usize, batch: &mut Batch<Slot>) -> Walked {
+unsafe fn run_queue<P: HostPass>(placer: &mut Placer<P>, queue: usize, batch: &mut Batch<Pair>) -> Walked {
     let plan = placer.work.queue_at(queue).plan;
     placer.has_children = !plan.children.is_empty();
     if placer.has_children {
@@ -175,7 +175,7 @@ unsafe fn run_queue<P: Pass>(placer: &mut Placer<P>, queue: usize, batch: &mut B
 }
 
 /// Takes each step for all the elements of a strip.
-pub(super) unsafe fn run<P: Pass>(placer: &mut Placer<P>, steps: &'static [Step], elements: Strip) -> Walked {
+pub(super) unsafe fn run<P: HostPass>(placer: &mut Placer<P>, steps: &'static [Step], elements: Strip) -> Walked {
     for step in steps {
         placer.position.at.label = &step.label;
         let parts = elements.part(step.host, step.device);
@@ -186,10 +186,10 @@ pub(super) unsafe fn run<P: Pass>(placer: &mut Placer<P>, steps: &'static [Step]
                 Op::Number(Number { scalar, atomic: false, .. }) => copy::<P>(parts, scalar.size()),
                 Op::Number(Number { scalar, atomic: true, .. }) => load::<P>(parts, scalar.size()),
                 Op::Follow(pointer) => follow(placer, pointer, parts)?,
-                Op::Link(target) => placer.pass.links(&mut placer.position, *target, parts)?,
-                Op::Mark(mark) => placer.pass.marks(mark, parts),
-                Op::Map(map) => parts.iter().try_for_each(|slot| containers::map(placer, map, slot))?,
-                Op::Columns(columns) => parts.for_each(|slot| containers::columns(placer, columns, slot)),
+                Op::Link(target_type) => placer.pass.links(&mut placer.position, *target_type, parts)?,
+                Op::Site(site) => placer.pass.targets(site, parts),
+                Op::Map(map) => parts.iter().try_for_each(|pair| containers::map(placer, map, pair))?,
+                Op::Columns(columns) => parts.for_each(|pair| containers::columns(placer, columns, pair)),
                 Op::Validate(validate) => list_unvalidated(placer, *validate, parts)?,
                 Op::ReadOnly(steps) => run(placer, steps, parts)?,
                 Op::Host(_) | Op::WriteOnly(_) | Op::Unchanged(_) | Op::UploadOnly(_) => {}
@@ -208,16 +208,16 @@ pub(super) unsafe fn run<P: Pass>(placer: &mut Placer<P>, steps: &'static [Step]
                 Op::Convert(adapter, plan) => {
                     if let Some(forms) = convert(placer, *adapter, parts) {
                         let Plan { shape, steps, .. } = &placer.program.plans[*plan];
-                        let form = |(index, slot): (usize, Slot)| Slot { host: forms.add(index * shape.size), ..slot };
+                        let form = |(index, pair): (usize, Pair)| Pair { host: forms.add(index * shape.size), ..pair };
                         inside(placer, |placer| {
                             run(placer, steps, Strip::new(Batch::new().fill(parts.iter().enumerate().map(form)), 0))
                         })?;
                     }
                 }
                 Op::Unaligned(shape, steps) => inside(placer, |placer| {
-                    parts.iter().try_for_each(|slot| {
-                        Room::with_copy(shape, slot.host, |host| {
-                            run(placer, steps, Strip::new(&[Slot { host, ..slot }], parts.context))
+                    parts.iter().try_for_each(|pair| {
+                        TempBuffer::with_copy(shape, pair.host, |host| {
+                            run(placer, steps, Strip::new(&[Pair { host, ..pair }], parts.context))
                         })
                     })
                 })?,
@@ -235,16 +235,16 @@ fn inside<P>(placer: &mut Placer<P>, walk: impl FnOnce(&mut Placer<P>) -> Walked
 }
 
 #[inline(always)]
-unsafe fn copy<P: Pass>(parts: Strip, len: usize) {
+unsafe fn copy<P: HostPass>(parts: Strip, len: usize) {
     if P::WRITES {
         // SAFETY: each part is `len` plain bytes, with room for them.
-        unsafe { copy_each(parts.iter().map(|slot| (slot.host.raw().cast_const(), slot.out.raw())), len) }
+        unsafe { copy_each(parts.iter().map(|pair| (pair.host.raw().cast_const(), pair.out.raw())), len) }
     }
 }
 
 /// Copies atomics of `size` bytes.
-unsafe fn load<P: Pass>(atomics: Strip, size: usize) {
-    for Slot { host, out } in atomics.iter().filter(|_| P::WRITES) {
+unsafe fn load<P: HostPass>(atomics: Strip, size: usize) {
+    for Pair { host, out } in atomics.iter().filter(|_| P::WRITES) {
         // SAFETY: it is an atomic of that size, and all such have one layout.
         let value: u64 = unsafe {
             match size {
@@ -260,7 +260,7 @@ unsafe fn load<P: Pass>(atomics: Strip, size: usize) {
 }
 
 #[inline(always)]
-unsafe fn variants<P: Pass>(placer: &mut Placer<P>, choice: &'static Choice, enums: Strip) -> Walked {
+unsafe fn variants<P: HostPass>(placer: &mut Placer<P>, choice: &'static Choice, enums: Strip) -> Walked {
     if let Some(table) = &choice.numbers {
         if P::WRITES {
             // SAFETY: the table is that of these enums.
@@ -269,13 +269,13 @@ unsafe fn variants<P: Pass>(placer: &mut Placer<P>, choice: &'static Choice, enu
         return Ok(());
     }
     // SAFETY: each is a valid enum of this type.
-    let variant_of = |slot: Slot| unsafe { (choice.access.variant)(slot.host.raw()) };
+    let variant_of = |pair: Pair| unsafe { (choice.access.variant)(pair.host.raw()) };
     for (variant, group) in enums.by_variant(choice.arms.len(), variant_of) {
         let arm = &choice.arms[variant];
         if let (true, Some(tag)) = (P::WRITES, choice.tag) {
             let bytes = arm.discriminant.to_le_bytes();
             // SAFETY: the tag is first in each one's room.
-            unsafe { copy_each(group.iter().map(|slot| (bytes.as_ptr(), slot.out.raw())), tag.size()) };
+            unsafe { copy_each(group.iter().map(|pair| (bytes.as_ptr(), pair.out.raw())), tag.size()) };
         }
         // SAFETY: each of the group holds this variant, and so has valid fields for these steps.
         unsafe {
@@ -291,15 +291,15 @@ unsafe fn variants<P: Pass>(placer: &mut Placer<P>, choice: &'static Choice, enu
 unsafe fn write_numbers(choice: &Choice, table: &NumberEnum, enums: Strip) {
     let (variant_of, arms, mut spare) = (choice.access.variant, &choice.arms[..], Spare::NEW);
     // SAFETY: each is a valid enum of this type.
-    let tag_of = move |slot: Slot| (&raw const arms[unsafe { variant_of(slot.host.raw()) }].discriminant).cast();
+    let tag_of = move |pair: Pair| (&raw const arms[unsafe { variant_of(pair.host.raw()) }].discriminant).cast();
     // SAFETY: the tag is first in each one's room, and is the low bytes of its discriminant.
-    unsafe { copy_each(enums.map(move |slot| (tag_of(slot), slot.out.raw())), choice.tag.map_or(0, Scalar::size)) };
+    unsafe { copy_each(enums.map(move |pair| (tag_of(pair), pair.out.raw())), choice.tag.map_or(0, Scalar::size)) };
     for run in &table.runs {
         let places = run.places(&mut spare);
         // SAFETY: the tags have been written. The run is plain bytes of the enum's own variant, with room for them, or
         // else it is spare on both sides.
         unsafe {
-            let places = enums.map(move |Slot { host, out }| places(out.read(), [host.raw(), out.raw()]));
+            let places = enums.map(move |Pair { host, out }| places(out.read(), [host.raw(), out.raw()]));
             copy_each(places.map(|[host, out]| (host.cast_const(), out)), run.len);
         }
     }

@@ -2,7 +2,7 @@
 
 use super::block::Entry;
 use super::order::{EqualKeys, KeyBytes, host_key, sorting_bytes};
-use crate::engine::plan::{Map, Program, SortingBytes, Table};
+use crate::engine::plan::{HashLayout, MapStep, Program, SortingBytes};
 use crate::engine::schedule::WorkerPool;
 use crate::engine::walk::{AHEAD, prefetch, zeroed_atomics_on};
 use std::hash::{BuildHasher, RandomState};
@@ -30,7 +30,7 @@ impl HostTable {
     /// Each entry must have a valid key of this map. They must be no more than the capacity.
     pub unsafe fn new(
         program: &'static Program,
-        (map, table): (&Map, &Table),
+        (map, table): (&MapStep, &HashLayout),
         mut entries: Vec<Entry>,
         capacity: usize,
         pool: &WorkerPool,

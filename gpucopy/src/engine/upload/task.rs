@@ -25,7 +25,7 @@ pub(super) fn padding_of(anchor: Anchor) -> usize {
 /// Work that one staging chunk can hold, and that any thread can repeat alone.
 #[derive(Default)]
 pub(super) struct Task {
-    pub parts: SmallVec<[Part; 1]>,
+    pub parts: SmallVec<[TaskInput; 1]>,
     /// The anchor of its span of the first plan. Those of the other plans follow it.
     pub anchors: Anchor,
     pub budget: Budget,
@@ -36,7 +36,7 @@ pub(super) struct Task {
     /// For each pointer to an object that others may lead to, whether it was the first.
     pub firsts: Vec<bool>,
     /// The host addresses between which all its link targets lie.
-    pub marked: [usize; 2],
+    pub target_bounds: [usize; 2],
     /// What it needs of a staging chunk.
     pub bytes: usize,
 }
@@ -46,12 +46,13 @@ pub(super) struct Task {
 pub(super) struct Budget {
     /// At this many bytes it leaves blocks that have pointers to other tasks.
     pub bytes: usize,
-    /// Only the calling thread may measure it, so it soon leaves what any thread may.
+    /// Only the calling thread may measure the task. After [`SCOUT`] bytes it leaves to other tasks what any thread
+    /// may.
     pub needs_caller: bool,
 }
 
 /// Where a task starts from.
-pub(super) enum Part {
+pub(super) enum TaskInput {
     /// Small blocks of one plan, which the task places in a row in its own span.
     Group(Anchor, SmallVec<[Block; 1]>),
     Piece(Piece),
@@ -88,10 +89,14 @@ impl Piece {
     }
 
     /// Keeps the first `len` elements, and returns the rest if there is one.
-    pub fn split(&mut self, len: usize) -> Option<Part> {
+    pub fn split(&mut self, len: usize) -> Option<TaskInput> {
         let is_cut = len < self.block.len;
         is_cut.then(|| {
-            Part::Piece(Piece { block: self.block.split(len), is_last: std::mem::take(&mut self.is_last), ..*self })
+            TaskInput::Piece(Piece {
+                block: self.block.split(len),
+                is_last: std::mem::take(&mut self.is_last),
+                ..*self
+            })
         })
     }
 }

@@ -6,7 +6,7 @@
 
 use super::array::zeroed_atomics_on;
 use super::bytes::prefetch;
-use super::strip::{Batch, Mapped};
+use super::strip::{Batch, InlinedMap};
 use crate::engine::schedule::WorkerPool;
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
@@ -238,7 +238,7 @@ impl AddressMap {
             return &[];
         }
         let mut last = LastWord::default();
-        values.fill(Mapped(
+        values.fill(InlinedMap(
             addresses,
             #[inline(always)]
             move |address| {

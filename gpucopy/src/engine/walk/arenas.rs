@@ -2,7 +2,7 @@
 //!
 //! An allocator gives each thread an arena. Several threads that free into one arena are slower together than one alone.
 
-use super::array::RawArray;
+use super::array::ErasedVec;
 use super::pointer::HostPtr;
 use crate::engine::schedule::WorkerPool;
 use crate::types::shape::{Kind, Owner, Pointer, Sequence, Shape, Shared};
@@ -19,8 +19,8 @@ const FEW: usize = 4 << 10;
 /// # Safety
 ///
 /// Each array must have valid values.
-pub(super) unsafe fn group_by_arena(arrays: &[RawArray], pool: &WorkerPool) -> Option<Vec<Vec<RawArray>>> {
-    let count = |arrays: &[RawArray]| arrays.iter().map(|array| array.len).fold(0, usize::saturating_add);
+pub(super) unsafe fn group_by_arena(arrays: &[ErasedVec], pool: &WorkerPool) -> Option<Vec<Vec<ErasedVec>>> {
+    let count = |arrays: &[ErasedVec]| arrays.iter().map(|array| array.len).fold(0, usize::saturating_add);
     let total = Some(count(arrays)).filter(|total| *total >= FEW)?;
     let mut groups = HashMap::<_, Vec<_>>::default();
     for array in arrays {

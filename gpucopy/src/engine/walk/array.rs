@@ -15,20 +15,20 @@ pub(crate) const HUGE_PAGE: usize = 2 << 20;
 
 /// The parts of a `Vec` of some shape. It drops nothing by itself.
 #[derive(Clone, Copy)]
-pub(super) struct RawArray {
+pub(super) struct ErasedVec {
     pub shape: &'static Shape,
     pub start: HostPtr,
     pub len: usize,
     pub capacity: usize,
-    /// In the table of a `T**`, the lengths of its rows, as `join_rows` gives them.
-    pub row: usize,
+    /// In the table of a `T**`, the lengths of its rows, as `join_row_lens` gives them.
+    pub row_lens: usize,
     /// The values were made only for `validate` to see, and what they borrow is not theirs to free.
     pub is_trial: bool,
 }
 
-impl RawArray {
+impl ErasedVec {
     pub fn new(shape: &'static Shape, RawVec { start, len, capacity }: RawVec) -> Self {
-        RawArray { shape, start: HostPtr::new(start), len, capacity, row: 0, is_trial: false }
+        ErasedVec { shape, start: HostPtr::new(start), len, capacity, row_lens: 0, is_trial: false }
     }
 
     pub fn with_capacity(shape: &'static Shape, capacity: usize) -> Self {
@@ -56,7 +56,7 @@ impl RawArray {
 #[derive(Default)]
 pub(super) struct ArrayList {
     /// More may be added at the end.
-    pub arrays: Vec<RawArray>,
+    pub arrays: Vec<ErasedVec>,
     /// For each type that has been moved here, the index of the array that has its newest values.
     open: Vec<usize>,
 }
@@ -64,14 +64,14 @@ pub(super) struct ArrayList {
 impl ArrayList {
     /// An array with room for `count` more values.
     #[inline]
-    pub fn array_for(&mut self, shape: &'static Shape, count: usize, row: usize) -> &mut RawArray {
+    pub fn array_for(&mut self, shape: &'static Shape, count: usize, row_lens: usize) -> &mut ErasedVec {
         let ArrayList { arrays, open } = self;
         let known = open.iter().position(|&index| std::ptr::eq(arrays[index].shape, shape));
-        let has_room = |array: &RawArray| array.row == row && count <= array.capacity - array.len;
+        let has_room = |array: &ErasedVec| array.row_lens == row_lens && count <= array.capacity - array.len;
         let index = known.map(|known| open[known]).filter(|&index| has_room(&arrays[index])).unwrap_or_else(|| {
             let last = known.map_or(0, |known| arrays[open.swap_remove(known)].len);
             let capacity = (2 * last).min(8192 / shape.size.max(1)).max(count);
-            arrays.push(RawArray { row, ..RawArray::with_capacity(shape, capacity) });
+            arrays.push(ErasedVec { row_lens, ..ErasedVec::with_capacity(shape, capacity) });
             open.push(arrays.len() - 1);
             arrays.len() - 1
         });
@@ -222,18 +222,18 @@ impl StableRoom {
 }
 
 /// Uninitialised room, on the stack if it is small. It must not move while it is in use.
-pub(crate) struct Room {
-    inline: MaybeUninit<[u128; Room::INLINE / 16]>,
+pub(crate) struct TempBuffer {
+    inline: MaybeUninit<[u128; TempBuffer::INLINE / 16]>,
     heap: Option<(HostPtr, Layout)>,
 }
 
-impl Room {
+impl TempBuffer {
     pub const INLINE: usize = 2048;
 
     #[inline(always)]
     pub fn new(size: usize, align: usize) -> Self {
         let layout = (size > Self::INLINE || align > align_of::<u128>()).then(|| layout(size, align, 1));
-        Room { inline: MaybeUninit::uninit(), heap: layout.map(|layout| (allocate_layout(layout), layout)) }
+        TempBuffer { inline: MaybeUninit::uninit(), heap: layout.map(|layout| (allocate_layout(layout), layout)) }
     }
 
     #[inline(always)]
@@ -255,7 +255,7 @@ impl Room {
     }
 }
 
-impl Drop for Room {
+impl Drop for TempBuffer {
     #[inline]
     fn drop(&mut self) {
         if let Some((start, layout)) = self.heap.filter(|(_, layout)| layout.size() != 0) {

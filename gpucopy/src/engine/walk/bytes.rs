@@ -178,7 +178,7 @@ pub(crate) unsafe fn copy_bytes(from: *const u8, to: *mut u8, len: usize) {
 ///
 /// That of `copy_nonoverlapping`.
 #[inline(always)]
-pub(crate) unsafe fn copy_row(from: *const u8, to: *mut u8, len: usize) {
+pub(crate) unsafe fn copy_short(from: *const u8, to: *mut u8, len: usize) {
     if !(8..=32).contains(&len) {
         // SAFETY: the arguments are passed on as they are.
         return unsafe { copy_bytes(from, to, len) };

@@ -2,7 +2,7 @@
 
 use super::bytes::{prefetch, prefetch_ahead};
 use super::pointer::HostPtr;
-use super::strip::{Batch, Mapped};
+use super::strip::{Batch, InlinedMap};
 use crate::engine::plan::{Count, Follow, Formula, Side, terminated_len};
 use crate::types::shape::Scalar;
 
@@ -24,7 +24,9 @@ pub(crate) unsafe fn counted_arrays<'b, P: Copy>(
     macro_rules! each {
         (|$pointer:ident| $len:expr) => {
             // SAFETY: the pointer is one address, and each arm below reads its length as the type that it has.
-            batch.fill(Mapped(pointers, |$pointer: *const u8| unsafe { ($pointer.cast::<P>().read_unaligned(), $len) }))
+            batch.fill(InlinedMap(pointers, |$pointer: *const u8| unsafe {
+                ($pointer.cast::<P>().read_unaligned(), $len)
+            }))
         };
     }
     match formula.whole_operand(side) {
@@ -37,7 +39,7 @@ pub(crate) unsafe fn counted_arrays<'b, P: Copy>(
     }
 }
 
-/// The same for raw pointers on the host, whatever gives their length. `rows` came with the block that they are in,
+/// The same for raw pointers on the host, whatever gives their length. `row_lens` are those of the block that they are in,
 /// and `size` is that of an element.
 ///
 /// # Safety
@@ -47,7 +49,7 @@ pub(crate) unsafe fn counted_arrays<'b, P: Copy>(
 pub(crate) unsafe fn raw_arrays<'b>(
     follow: &Follow,
     pointers: impl Iterator<Item = HostPtr>,
-    rows: usize,
+    row_lens: usize,
     size: usize,
     batch: &'b mut Batch<(HostPtr, usize)>,
 ) -> &'b mut [(HostPtr, usize)] {
@@ -55,7 +57,7 @@ pub(crate) unsafe fn raw_arrays<'b>(
     unsafe {
         match follow.count {
             Count::Formula(ref formula) => {
-                counted_arrays(formula, Side::Host, Mapped(pointers, |one: HostPtr| one.raw().cast_const()), batch)
+                counted_arrays(formula, Side::Host, InlinedMap(pointers, |one: HostPtr| one.raw().cast_const()), batch)
             }
             Count::Function(function, offset) => {
                 batch.fill(pointers.map(|one| (one.read(), function(one.raw().sub(offset), 0))))
@@ -69,9 +71,8 @@ pub(crate) unsafe fn raw_arrays<'b>(
                 }
                 arrays
             }
-            _ => {
-                batch.fill(pointers.map(|one| (one.read(), follow.host_len(one.raw(), rows, size).unwrap_or(UNUSUAL))))
-            }
+            _ => batch
+                .fill(pointers.map(|one| (one.read(), follow.host_len(one.raw(), row_lens, size).unwrap_or(UNUSUAL)))),
         }
     }
 }

@@ -1,10 +1,10 @@
 //! Decides which thread drops what. The user's code, and the counts of an `Rc`, stay on the calling thread.
 
 use super::arenas::group_by_arena;
-use super::array::RawArray;
+use super::array::ErasedVec;
 use super::dropper::Dropper;
 use crate::engine::plan::DropFacts;
-use crate::engine::schedule::{STEP, Walked, Worker, WorkerPool, share, spare_items};
+use crate::engine::schedule::{MOST_EFFORT, Walked, Worker, WorkerPool, share, spare_items};
 use foldhash::HashMap;
 use std::panic::resume_unwind;
 
@@ -13,7 +13,7 @@ use std::panic::resume_unwind;
 /// # Safety
 ///
 /// Each array must own valid values, and its allocation unless its capacity is 0. The caller gives them up.
-pub(super) unsafe fn dispose(values: Vec<RawArray>, pool: Option<&WorkerPool>) {
+pub(super) unsafe fn dispose(values: Vec<ErasedVec>, pool: Option<&WorkerPool>) {
     let mut dropper = Dropper { work: values, has_helpers: pool.is_some(), ..Dropper::default() };
     let mut for_any_thread = Vec::new();
     while !dropper.work.is_empty() {
@@ -42,9 +42,9 @@ struct Disposer<'a> {
     pool: &'a WorkerPool,
     dropper: Dropper,
     /// Arrays that one thread should drop together, after the work list.
-    groups: Vec<Vec<RawArray>>,
+    groups: Vec<Vec<ErasedVec>>,
     /// The allocations of the arrays that were cut into pieces. No worker knows when all the pieces are done.
-    emptied: Vec<RawArray>,
+    emptied: Vec<ErasedVec>,
 }
 
 impl<'a> Disposer<'a> {
@@ -56,7 +56,7 @@ impl<'a> Disposer<'a> {
 
     /// Drops arrays on all threads, but for those that it leaves in `groups`. Returns the last handles that were kept, and
     /// keeps none from then on.
-    fn drop_together(&mut self, arrays: Vec<RawArray>) -> Vec<RawArray> {
+    fn drop_together(&mut self, arrays: Vec<ErasedVec>) -> Vec<ErasedVec> {
         self.queue(arrays);
         let mut others = Vec::new();
         // Only the user's code can fail, and none is left.
@@ -69,10 +69,10 @@ impl<'a> Disposer<'a> {
         kept.flatten().flat_map(|(_, list)| list.arrays).collect()
     }
 
-    fn queue(&mut self, mut arrays: Vec<RawArray>) {
+    fn queue(&mut self, mut arrays: Vec<ErasedVec>) {
         // Whoever drops the last handle of a deep object gets all that is below it, so groups of those would not be even.
         let is_uneven =
-            |array: &mut RawArray| matches!(DropFacts::of(array.shape), DropFacts { is_deep: true, shares: true, .. });
+            |array: &mut ErasedVec| matches!(DropFacts::of(array.shape), DropFacts { is_deep: true, shares: true, .. });
         self.dropper.work.extend(arrays.extract_if(.., is_uneven));
         // SAFETY: by the invariant their values are valid.
         match unsafe { group_by_arena(&arrays, self.pool) } {
@@ -82,15 +82,16 @@ impl<'a> Disposer<'a> {
     }
 
     /// Queues a long array in pieces.
-    fn cut(&mut self, array: RawArray) {
-        let piece = |first| RawArray { start: array.at(first), len: STEP.min(array.len - first), capacity: 0, ..array };
-        self.queue((0..array.len).step_by(STEP).map(piece).collect());
-        self.emptied.push(RawArray { len: 0, ..array });
+    fn cut(&mut self, array: ErasedVec) {
+        let piece =
+            |first| ErasedVec { start: array.at(first), len: MOST_EFFORT.min(array.len - first), capacity: 0, ..array };
+        self.queue((0..array.len).step_by(MOST_EFFORT).map(piece).collect());
+        self.emptied.push(ErasedVec { len: 0, ..array });
     }
 }
 
 impl Worker for Disposer<'_> {
-    type Work = Vec<RawArray>;
+    type Work = Vec<ErasedVec>;
 
     fn next_len(&self) -> Option<usize> {
         self.dropper.work.last().map(|array| array.len)
@@ -108,14 +109,15 @@ impl Worker for Disposer<'_> {
         self.dropper.work = work;
     }
 
-    fn step(&mut self) -> Walked {
+    fn advance(&mut self) -> Walked {
         let mut done = 0;
-        while done < STEP && !self.dropper.work.is_empty() {
-            if let Some(long) = self.dropper.work.pop_if(|array| array.len > STEP && array.shape.drop.is_some()) {
+        while done < MOST_EFFORT && !self.dropper.work.is_empty() {
+            if let Some(long) = self.dropper.work.pop_if(|array| array.len > MOST_EFFORT && array.shape.drop.is_some())
+            {
                 self.cut(long);
                 break;
             }
-            done += self.dropper.drop_newest().min(STEP);
+            done += self.dropper.drop_newest().min(MOST_EFFORT);
         }
         Ok(())
     }

@@ -4,12 +4,12 @@
 //! detached, and is then dropped as usual. Like the other walks, it takes the same part of a batch of values at a time.
 
 use super::arenas::arena_of;
-use super::array::{ArrayList, RawArray, Room, allocate, free};
+use super::array::{ArrayList, ErasedVec, TempBuffer, allocate, free};
 use super::bytes::{prefetch, prefetch_header};
 use super::pointer::HostPtr;
 use super::raw::{OwnedArray, owned_arrays};
 use super::strip::{self, BATCH, Batch, Element};
-use crate::engine::plan::{DropFacts, split_rows, terminated_len};
+use crate::engine::plan::{DropFacts, split_row_lens, terminated_len};
 use crate::types::shape::{Enum, Field, Kind, Owner, Pointer, Raw, RawVec, Scalar, Shape};
 use foldhash::HashMap;
 use std::any::Any;
@@ -17,19 +17,19 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// The address of a value that is to be dropped.
 #[derive(Clone, Copy)]
-struct Value(HostPtr);
+struct Dropped(HostPtr);
 
 #[derive(Clone, Copy)]
-struct Context {
-    /// Both as in the arrays that the values come from.
-    row: usize,
+struct DropContext {
+    /// These two are those of the arrays that hold the values.
+    row_lens: usize,
     is_trial: bool,
     /// Those arrays are short, so the work that threads could share lies inside the values.
     looks_inside: bool,
 }
 
-impl Element for Value {
-    type Context = Context;
+impl Element for Dropped {
+    type Context = DropContext;
 
     #[inline(always)]
     fn host(self) -> HostPtr {
@@ -38,16 +38,16 @@ impl Element for Value {
 
     #[inline(always)]
     fn part(self, host: usize, _: usize) -> Self {
-        Value(self.0.add(host))
+        Dropped(self.0.add(host))
     }
 }
 
-type Strip<'a> = strip::Strip<'a, Value>;
+type Strip<'a> = strip::Strip<'a, Dropped>;
 
 /// Invariant: each of its arrays owns its values, and its allocation unless its capacity is 0.
 #[derive(Default)]
 pub(super) struct Dropper {
-    pub work: Vec<RawArray>,
+    pub work: Vec<ErasedVec>,
     /// Other threads may take over some of the work.
     pub has_helpers: bool,
     /// While it is `Some`, the last handles in long arrays are left here, by the arenas of their objects. Any thread must
@@ -62,9 +62,10 @@ impl Dropper {
     /// Drops the newest array, and those before it that are alike and fit in a batch with it. What they own may become more
     /// work. Returns about how many values it has taken.
     pub fn drop_newest(&mut self) -> usize {
-        let Some(&RawArray { shape, row, is_trial, len: newest_len, .. }) = self.work.last() else { return 0 };
-        let is_alike =
-            |array: &RawArray| std::ptr::eq(array.shape, shape) && (array.row, array.is_trial) == (row, is_trial);
+        let Some(&ErasedVec { shape, row_lens, is_trial, len: newest_len, .. }) = self.work.last() else { return 0 };
+        let is_alike = |array: &ErasedVec| {
+            std::ptr::eq(array.shape, shape) && (array.row_lens, array.is_trial) == (row_lens, is_trial)
+        };
         let (mut arrays, mut len) = (Batch::new(), 0);
         while let Some(array) =
             self.work.pop_if(|array| len == 0 || (array.len.max(1) <= BATCH - len && is_alike(array)))
@@ -73,12 +74,12 @@ impl Dropper {
             arrays.push(array);
         }
         if shape.drop.is_some() || DropFacts::of(shape).owns_raw {
-            let context = Context { row, is_trial, looks_inside: self.has_helpers && newest_len < BATCH };
+            let context = DropContext { row_lens, is_trial, looks_inside: self.has_helpers && newest_len < BATCH };
             // Only an array that is alone has more than one batch.
             for first in (0..newest_len.max(1)).step_by(BATCH) {
                 let mut values = Batch::new();
                 for array in arrays.as_slice() {
-                    (first..array.len).take(BATCH).for_each(|index| values.push(Value(array.at(index))));
+                    (first..array.len).take(BATCH).for_each(|index| values.push(Dropped(array.at(index))));
                 }
                 // SAFETY: by the invariant the values are valid and owned, and each is in one batch.
                 unsafe { self.values(shape, Strip::new(values.as_slice(), context)) };
@@ -111,13 +112,13 @@ impl Dropper {
                 }
                 Kind::Pointer(pointer) => self.pointers(shape, pointer, values),
                 Kind::Map(map) => {
-                    values.for_each(|Value(map_at)| self.later((map.entry)(), (map.drain)(map_at.raw()), 0, context));
+                    values.for_each(|Dropped(map_at)| self.later((map.entry)(), (map.drain)(map_at.raw()), 0, context));
                     self.drop_whole(shape, values);
                 }
                 Kind::Struct(record) => {
                     // A length may read any part of the struct, so all are found before anything is dropped.
-                    for Value(value) in values.filter(|_| facts.owns_raw) {
-                        let arrays = owned_arrays(record.fields, value, context.row);
+                    for Dropped(value) in values.filter(|_| facts.owns_raw) {
+                        let arrays = owned_arrays(record.fields, value, context.row_lens);
                         arrays.into_iter().for_each(|array| self.raw_array(array, context));
                     }
                     record.fields.iter().for_each(|field| self.field(shape, field, values));
@@ -135,8 +136,10 @@ impl Dropper {
             match shape.kind {
                 Kind::Scalar(_) | Kind::Link(_) | Kind::Pointer(Pointer { owner: Owner::Raw(_), .. }) => {}
                 _ if field.is_aligned_in(outer) => self.values(shape, fields),
-                _ => fields.for_each(|Value(value)| {
-                    Room::with_copy(shape, value, |copy| self.values(shape, Strip::new(&[Value(copy)], fields.context)))
+                _ => fields.for_each(|Dropped(value)| {
+                    TempBuffer::with_copy(shape, value, |copy| {
+                        self.values(shape, Strip::new(&[Dropped(copy)], fields.context))
+                    })
                 }),
             }
         }
@@ -148,19 +151,21 @@ impl Dropper {
         // SAFETY: each arm moves the elements out of valid pointers of its kind, which are not used again.
         unsafe {
             match pointer.owner {
-                Owner::Box => pointers.for_each(|Value(one)| later(RawVec { start: one.read(), len: 1, capacity: 1 })),
-                Owner::Sequence(sequence) => pointers.for_each(|Value(one)| later((sequence.take)(one.raw()))),
+                Owner::Box => {
+                    pointers.for_each(|Dropped(one)| later(RawVec { start: one.read(), len: 1, capacity: 1 }))
+                }
+                Owner::Sequence(sequence) => pointers.for_each(|Dropped(one)| later((sequence.take)(one.raw()))),
                 Owner::Shared(shared) => {
-                    pointers.filter_map(|Value(one)| (shared.release)((shared.view)(one.raw()))).for_each(later)
+                    pointers.filter_map(|Dropped(one)| (shared.release)((shared.view)(one.raw()))).for_each(later)
                 }
                 // A raw pointer that is no field is a row.
-                Owner::Raw(raw) => pointers.for_each(|Value(one)| {
+                Owner::Raw(raw) => pointers.for_each(|Dropped(one)| {
                     let start: HostPtr = one.read();
-                    let (len, rows) = match element.kind {
+                    let (len, row_lens) = match element.kind {
                         Kind::Scalar(Scalar::CChar) if raw == Raw::Boxed => (terminated_len(start.raw(), 1), 0),
-                        _ => split_rows(context.row),
+                        _ => split_row_lens(context.row_lens),
                     };
-                    self.raw_array(OwnedArray { raw, element, start, len, rows }, context);
+                    self.raw_array(OwnedArray { raw, element, start, len, row_lens }, context);
                 }),
                 // A trial has only a copy of each handle's bytes.
                 Owner::Foreign(_) if context.is_trial => {}
@@ -169,14 +174,18 @@ impl Dropper {
         }
     }
 
-    unsafe fn raw_array(&mut self, OwnedArray { raw, element, start, len, rows }: OwnedArray, context: Context) {
+    unsafe fn raw_array(
+        &mut self,
+        OwnedArray { raw, element, start, len, row_lens }: OwnedArray,
+        context: DropContext,
+    ) {
         match raw {
             _ if start.is_null() => {}
-            Raw::Boxed => self.later(element, RawVec { start: start.raw(), len, capacity: len }, rows, context),
+            Raw::Boxed => self.later(element, RawVec { start: start.raw(), len, capacity: len }, row_lens, context),
             // SAFETY: `unsafe(len = ..., owned = malloc)` promises that many values in a block from `malloc`.
             Raw::Malloc => unsafe {
                 if element.drop.is_some() || DropFacts::of(element).owns_raw {
-                    self.later(element, moved(element, start, len), rows, context);
+                    self.later(element, moved(element, start, len), row_lens, context);
                 }
                 libc::free(start.raw().cast());
             },
@@ -195,12 +204,12 @@ impl Dropper {
         // SAFETY: each arm that moves something out puts an empty value of the same type back.
         unsafe {
             match &shape.kind {
-                Kind::Option { access, .. } => values.for_each(|Value(value)| {
+                Kind::Option { access, .. } => values.for_each(|Dropped(value)| {
                     self.later(shape, moved(shape, value, 1), 0, context);
                     (access.make)(0, std::ptr::null(), value.raw());
                 }),
                 Kind::Pointer(Pointer { owner: Owner::Sequence(sequence), element, .. }) => {
-                    values.for_each(|Value(value)| {
+                    values.for_each(|Dropped(value)| {
                         self.later(element(), (sequence.take)(value.raw()), 0, context);
                         (sequence.put)(
                             value.raw(),
@@ -209,7 +218,7 @@ impl Dropper {
                     })
                 }
                 Kind::Map(map) => {
-                    values.for_each(|Value(value)| self.later((map.entry)(), (map.drain)(value.raw()), 0, context))
+                    values.for_each(|Dropped(value)| self.later((map.entry)(), (map.drain)(value.raw()), 0, context))
                 }
                 Kind::Struct(record) => {
                     for field in record.fields.iter().filter(|one| one.lengths.is_empty() && one.is_aligned_in(shape)) {
@@ -232,7 +241,7 @@ impl Dropper {
         };
         // SAFETY: each value is dropped or moved once, since it has left the strip before its drop can panic. There are last
         // handles only while any thread may drop all the work, so those are of an `Arc`.
-        let mut drop_one = |Value(value)| unsafe {
+        let mut drop_one = |Dropped(value)| unsafe {
             match last_handles.as_mut().filter(|(_, shared)| (shared.is_sole)(value.raw())) {
                 Some((by_arena, shared)) => {
                     let list = by_arena.entry(arena_of((shared.view)(value.raw()).start)).or_default();
@@ -248,10 +257,16 @@ impl Dropper {
 
     /// Adds the parts of a `Vec` to the work list. Its values are fetched while others have their turn.
     #[inline(always)]
-    fn later(&mut self, shape: &'static Shape, parts: RawVec, row: usize, Context { is_trial, .. }: Context) {
+    fn later(
+        &mut self,
+        shape: &'static Shape,
+        parts: RawVec,
+        row_lens: usize,
+        DropContext { is_trial, .. }: DropContext,
+    ) {
         if parts.capacity > 0 {
             prefetch(parts.start, 1);
-            self.work.push(RawArray { row, is_trial, ..RawArray::new(shape, parts) });
+            self.work.push(ErasedVec { row_lens, is_trial, ..ErasedVec::new(shape, parts) });
         }
     }
 }
@@ -262,7 +277,7 @@ impl Dropper {
 ///
 /// They must be valid values of this shape, which the caller gives up.
 unsafe fn moved(shape: &'static Shape, values: HostPtr, len: usize) -> RawVec {
-    let mut array = RawArray::with_capacity(shape, len);
+    let mut array = ErasedVec::with_capacity(shape, len);
     // SAFETY: the values are given up, and the array was made for them.
     unsafe { array.append(values, len) };
     RawVec { start: array.start.raw(), len, capacity: len }
@@ -278,10 +293,10 @@ unsafe fn prefetch_counts(shape: &Shape, values: Strip) {
     unsafe {
         match &shape.kind {
             Kind::Pointer(Pointer { owner: Owner::Shared(shared), .. }) => {
-                values.for_each(|Value(handle)| prefetch_header((shared.view)(handle.raw()).start))
+                values.for_each(|Dropped(handle)| prefetch_header((shared.view)(handle.raw()).start))
             }
             Kind::Pointer(Pointer { owner: Owner::Weak(weak), .. }) => {
-                values.for_each(|Value(handle)| prefetch_header((weak.address)(handle.raw())))
+                values.for_each(|Dropped(handle)| prefetch_header((weak.address)(handle.raw())))
             }
             _ => {}
         }
@@ -303,11 +318,11 @@ unsafe fn parts(shape: &Shape, values: Strip, visit: &mut dyn FnMut(&'static Sha
                 (0..*len).for_each(|index| visit(element(), values.part(index * element().size, 0)))
             }
             Kind::Option { some, access } => {
-                let (options, _) = values.split(|Value(value)| (access.variant)(value.raw()) == 1);
+                let (options, _) = values.split(|Dropped(value)| (access.variant)(value.raw()) == 1);
                 options.fields(access, 1).for_each(|fields| visit(some(), fields));
             }
             Kind::Enum(Enum { access, variants, .. }) => {
-                for (variant, group) in values.by_variant(variants.len(), |Value(one)| (access.variant)(one.raw())) {
+                for (variant, group) in values.by_variant(variants.len(), |Dropped(one)| (access.variant)(one.raw())) {
                     let fields = variants[variant].fields;
                     let strips = group.fields(access, fields.len());
                     fields.iter().zip(strips).for_each(|(field, parts)| visit((field.shape)(), parts));

@@ -2,7 +2,7 @@
 
 use super::addresses::{AddressList, AddressMap, LastWord};
 use super::strip::{Element, Strip};
-use crate::engine::plan::{Mark, Program};
+use crate::engine::plan::{Program, Site};
 use crate::engine::schedule::WorkerPool;
 use std::ops::Deref;
 use std::sync::atomic::AtomicUsize;
@@ -29,7 +29,7 @@ impl LinkMaps {
         lists: impl Fn(usize) -> I,
         pool: &WorkerPool,
     ) -> Self {
-        LinkMaps((0..program.targets.len()).map(|target| AddressMap::new(lists(target), pool)).collect())
+        LinkMaps((0..program.target_types.len()).map(|target_type| AddressMap::new(lists(target_type), pool)).collect())
     }
 
     /// Whether every link is null.
@@ -67,11 +67,11 @@ impl LinkMaps {
         self.as_chunks().0.iter().for_each(|[elements, ends]| elements.complete(ends));
     }
 
-    /// Gives values to a mark's targets in each element, where links point at them. `entry` gives the address of a target,
-    /// and its value.
+    /// Gives values to the targets at one site of each element, where links point at them. `entry` gives the address of
+    /// a target, and its value.
     #[inline(always)]
-    pub fn store<E: Element>(&self, mark: &Mark, targets: Strip<E>, entry: impl Fn(E) -> [usize; 2]) {
-        let map = &self[mark.target];
+    pub fn store<E: Element>(&self, site: &Site, targets: Strip<E>, entry: impl Fn(E) -> [usize; 2]) {
+        let map = &self[site.target_type];
         let store_run = |first: E, [host, device]: [usize; 2], count: usize| {
             let nth = |index: usize| entry(first.part(index * host, index * device));
             map.for_each_in(nth(0)[0], nth(1)[0] - nth(0)[0], count, |index, value| {
@@ -80,7 +80,7 @@ impl LinkMaps {
         };
         match targets.as_array() {
             _ if map.is_empty() => {}
-            _ if mark.count > 1 => targets.for_each(|first| store_run(first, [mark.stride; 2], mark.count)),
+            _ if site.count > 1 => targets.for_each(|first| store_run(first, [site.stride; 2], site.count)),
             Some((first, spacing)) => store_run(first, spacing, targets.len()),
             None => {
                 let mut last = LastWord::default();

@@ -20,18 +20,19 @@ mod work;
 
 pub(crate) use addresses::{AddressList, AddressMap};
 pub(crate) use array::{
-    HUGE_PAGE, Room, StableRoom, advise_huge_pages, aligned_pieces, allocate, free, zeroed_atomics, zeroed_atomics_on,
+    HUGE_PAGE, StableRoom, TempBuffer, advise_huge_pages, aligned_pieces, allocate, free, zeroed_atomics,
+    zeroed_atomics_on,
 };
 pub(crate) use bytes::{
-    AHEAD, copy_bytes, copy_each, copy_row, copy_spaced, prefetch, prefetch_ahead, prefetch_for_writing,
+    AHEAD, copy_bytes, copy_each, copy_short, copy_spaced, prefetch, prefetch_ahead, prefetch_for_writing,
     prefetch_header, prefetch_node, prefetch_share_ahead, tiles,
 };
 pub(crate) use counted::{UNUSUAL, counted_arrays, raw_arrays};
 pub(crate) use links::LinkMaps;
 pub(crate) use objects::{ObjectKey, ObjectTables, ObjectView};
 pub(crate) use owned::{Garbage, Owned};
-pub(crate) use paths::{At, Fault, NO_INDEX, PathTree, Place, Position, join_paths};
+pub(crate) use paths::{At, Fault, NO_INDEX, PathTree, Place, WalkPosition, join_paths};
 pub(crate) use pointer::{DevicePtr, HostPtr};
 pub(crate) use ranges::{RangeSet, are_disjoint, union_of};
-pub(crate) use strip::{BATCH, Batch, Element, Mapped, Strip};
-pub(crate) use work::{Next, Queue, WorkList, gather};
+pub(crate) use strip::{BATCH, Batch, Element, InlinedMap, Strip};
+pub(crate) use work::{ElementQueue, Next, WorkList, gather};

@@ -6,7 +6,7 @@
 use super::addresses::{SEED, first_slot};
 use super::array::{zeroed_atomics, zeroed_atomics_on};
 use super::bytes::prefetch;
-use super::strip::{Batch, Mapped};
+use super::strip::{Batch, InlinedMap};
 use crate::engine::plan::{ObjectKind, Program};
 use crate::engine::schedule::{Idle, WorkerPool};
 use crossbeam_utils::CachePadded;
@@ -27,7 +27,7 @@ const PIECES: usize = 32;
 /// many slots there has the table replaced by a hashed one.
 const MOST_PROBES: usize = 64;
 
-pub(crate) struct Table {
+pub(crate) struct ObjectTable {
     /// Each slot has `key_words` words of a key, and then a value. The first word is claimed first, and the
     /// value, which is never 0, is stored last.
     words: Box<[AtomicUsize]>,
@@ -40,7 +40,7 @@ pub(crate) struct Table {
     scale: usize,
     /// On a cache line of its own, since inserting writes it and every search reads the rest.
     progress: CachePadded<Progress>,
-    next: CachePadded<Mutex<Option<Arc<Table>>>>,
+    next: CachePadded<Mutex<Option<Arc<ObjectTable>>>>,
 }
 
 #[derive(Default)]
@@ -52,19 +52,19 @@ struct Progress {
     copied: AtomicUsize,
 }
 
-enum Probe<'a> {
+enum Lookup<'a> {
     Found(&'a AtomicUsize),
     /// The index of a value that the caller must store, if it asked to insert.
     Vacant(usize),
     Outgrown,
 }
 
-impl Table {
+impl ObjectTable {
     /// The words must be zeros, for a whole number of slots. `len` entries are about to be copied to it.
     fn new(key_words: usize, words: Box<[AtomicUsize]>, len: usize, in_order: Range<usize>) -> Arc<Self> {
         let (slots, progress) = (words.len() / (key_words + 1), Progress { len: len.into(), ..<_>::default() }.into());
         let scale = (((slots as u128) << 32) / in_order.len().max(1) as u128) as usize;
-        Arc::new(Table { words, key_words, slots, seed: *SEED, in_order, scale, progress, next: <_>::default() })
+        Arc::new(ObjectTable { words, key_words, slots, seed: *SEED, in_order, scale, progress, next: <_>::default() })
     }
 
     #[inline(always)]
@@ -84,7 +84,7 @@ impl Table {
     }
 
     #[inline(always)]
-    fn probe(&self, key: &ObjectKey, inserts: bool) -> Probe<'_> {
+    fn probe(&self, key: &ObjectKey, inserts: bool) -> Lookup<'_> {
         let (mut index, width) = (self.home(key), self.key_words + 1);
         for _ in 0..if self.in_order.is_empty() { self.slots } else { MOST_PROBES } {
             let slot = &self.words[index * width..][..width];
@@ -96,15 +96,15 @@ impl Table {
                 }
             }
             match first {
-                0 => return Probe::Vacant(index * width + self.key_words),
+                0 => return Lookup::Vacant(index * width + self.key_words),
                 CLOSED => break,
                 _ if first != key[0] => {}
-                _ if self.key_words == 1 || Self::entry(slot).0 == *key => return Probe::Found(&slot[self.key_words]),
+                _ if self.key_words == 1 || Self::entry(slot).0 == *key => return Lookup::Found(&slot[self.key_words]),
                 _ => {}
             }
             index = if index + 1 == self.slots { 0 } else { index + 1 };
         }
-        Probe::Outgrown
+        Lookup::Outgrown
     }
 
     /// The value of each object that its address alone names, if it is here. A value may still be 0.
@@ -116,12 +116,12 @@ impl Table {
     ) -> &'b [Option<&'t AtomicUsize>] {
         let (slots, mut homes) = (self.words.as_chunks().0, Batch::new());
         // Every slot is asked for before any is read, so that their cache misses overlap.
-        let homes = homes.fill(Mapped(addresses, |address| {
+        let homes = homes.fill(InlinedMap(addresses, |address| {
             let home = self.home_of_word(address);
             prefetch(slots.as_ptr().wrapping_add(home).cast(), 1);
             (address, home)
         }));
-        found.fill(Mapped(homes.iter(), |&(address, home): &(usize, usize)| {
+        found.fill(InlinedMap(homes.iter(), |&(address, home): &(usize, usize)| {
             // Whether a key is in its home or in the next slot is hard to predict, so that takes no branch.
             let at_home = slots[home][0].load(Relaxed);
             let mut index = home + usize::from((at_home != address) & (at_home != 0));
@@ -138,7 +138,7 @@ impl Table {
 
     #[cold]
     fn find_past_the_end(&self, address: usize) -> Option<&AtomicUsize> {
-        if let Probe::Found(value) = self.probe(&[address, 0, 0], false) { Some(value) } else { None }
+        if let Lookup::Found(value) = self.probe(&[address, 0, 0], false) { Some(value) } else { None }
     }
 
     /// The key and the value in a slot that has been claimed.
@@ -150,7 +150,7 @@ impl Table {
 
     /// Helps to copy the entries to a larger table, and returns that when it has them all.
     #[cold]
-    fn grow(&self) -> Arc<Table> {
+    fn grow(&self) -> Arc<ObjectTable> {
         // The two tables together take at most 60 bytes for each entry of one word.
         let slots = match self.slots {
             ..0x2000 => self.slots * 4,
@@ -159,7 +159,7 @@ impl Table {
         };
         let (width, len) = (self.key_words + 1, self.progress.len.load(Relaxed));
         let next = Idle::lock(&self.next)
-            .get_or_insert_with(|| Table::new(self.key_words, zeroed_atomics(slots * width), len, 0..0))
+            .get_or_insert_with(|| ObjectTable::new(self.key_words, zeroed_atomics(slots * width), len, 0..0))
             .clone();
         let pieces = self.words.chunks(self.slots.div_ceil(PIECES).max(256) * width);
         while let Some(piece) = pieces.clone().nth(self.progress.started.fetch_add(1, Relaxed)) {
@@ -204,7 +204,7 @@ fn wait_for(value: &AtomicUsize) -> usize {
 
 /// The newest table for each of a program's kinds of shared object.
 #[derive(Default)]
-pub(crate) struct ObjectTables(Vec<Mutex<Arc<Table>>>);
+pub(crate) struct ObjectTables(Vec<Mutex<Arc<ObjectTable>>>);
 
 impl ObjectTables {
     /// `zone_of` may give the addresses where most objects of a kind lie, evenly spread, and how many fit there. The
@@ -217,7 +217,7 @@ impl ObjectTables {
         let table = |kind: &ObjectKind| {
             let (zone, count) = zone_of(kind).unwrap_or_default();
             let words = zeroed_atomics_on(pool, (count / 2 * 3).max(128) * (kind.key_words + 1));
-            Mutex::new(Table::new(kind.key_words, words, 0, zone))
+            Mutex::new(ObjectTable::new(kind.key_words, words, 0, zone))
         };
         ObjectTables(program.object_kinds.iter().map(table).collect())
     }
@@ -227,7 +227,7 @@ impl ObjectTables {
 pub(crate) struct ObjectView<'a> {
     newest: &'a ObjectTables,
     /// For each kind, its table, and how many entries this worker has added and not yet counted there.
-    tables: Vec<(Arc<Table>, usize)>,
+    tables: Vec<(Arc<ObjectTable>, usize)>,
     /// The kind and the index of the value that `insert` last left to `set`.
     vacant: (usize, usize),
 }
@@ -238,7 +238,7 @@ impl<'a> ObjectView<'a> {
     }
 
     #[inline(always)]
-    pub fn table(&mut self, kind: usize) -> &Table {
+    pub fn table(&mut self, kind: usize) -> &ObjectTable {
         if self.tables.is_empty() {
             self.tables.extend(self.newest.0.iter().map(|table| (Idle::lock(table).clone(), 0)));
         }
@@ -251,12 +251,12 @@ impl<'a> ObjectView<'a> {
     pub fn insert(&mut self, kind: usize, key: &ObjectKey) -> Option<usize> {
         loop {
             match self.table(kind).probe(key, true) {
-                Probe::Found(value) => return Some(wait_for(value)),
-                Probe::Vacant(index) => {
+                Lookup::Found(value) => return Some(wait_for(value)),
+                Lookup::Vacant(index) => {
                     self.vacant = (kind, index);
                     return None;
                 }
-                Probe::Outgrown => self.grow(kind),
+                Lookup::Outgrown => self.grow(kind),
             }
         }
     }
@@ -288,7 +288,7 @@ impl<'a> ObjectView<'a> {
     /// The value of a key, once no thread inserts any more. Any key may be asked for.
     #[inline(always)]
     pub fn get(&mut self, kind: usize, key: &ObjectKey) -> Option<&AtomicUsize> {
-        if let Probe::Found(value) = self.table(kind).probe(key, false) { Some(value) } else { None }
+        if let Lookup::Found(value) = self.table(kind).probe(key, false) { Some(value) } else { None }
     }
 
     /// Lets go of the tables, so that a worker with nothing to do does not keep outgrown ones alive.
@@ -305,7 +305,7 @@ mod tests {
     fn a_table_keeps_its_order_until_addresses_crowd_together() {
         const ZONE: Range<usize> = 1 << 20..2 << 20;
         for (step, keeps_order) in [(1024, true), (1, false)] {
-            let tables = ObjectTables(vec![Mutex::new(Table::new(1, zeroed_atomics(2 * 1536), 0, ZONE))]);
+            let tables = ObjectTables(vec![Mutex::new(ObjectTable::new(1, zeroed_atomics(2 * 1536), 0, ZONE))]);
             let mut view = ObjectView::new(&tables);
             // The last few lie elsewhere, as those that a kernel made do.
             let addresses = ZONE.step_by(step).take(1024).chain((1..50).map(|index| index << 30));

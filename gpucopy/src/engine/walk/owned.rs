@@ -1,10 +1,10 @@
 //! Host values that the engine owns.
 
-use super::array::{ArrayList, RawArray};
+use super::array::{ArrayList, ErasedVec};
 use super::bytes::copy_each;
 use super::dispose::dispose;
 use super::pointer::HostPtr;
-use super::strip::Mapped;
+use super::strip::InlinedMap;
 use crate::engine::schedule::WorkerPool;
 use crate::types::shape::{RawVec, Shape};
 use std::mem::ManuallyDrop;
@@ -12,23 +12,23 @@ use std::mem::ManuallyDrop;
 /// A `Vec` of some shape. Dropping it takes no stack, however deep its values are.
 ///
 /// Invariant: it owns its allocation, and the first `len` values there are initialised.
-pub(crate) struct Owned(RawArray);
+pub(crate) struct Owned(ErasedVec);
 
 impl Owned {
     /// # Safety
     ///
     /// These must be the parts of a `Vec` of this shape, which the caller gives up.
     pub unsafe fn new(shape: &'static Shape, parts: RawVec) -> Self {
-        Owned(RawArray::new(shape, parts))
+        Owned(ErasedVec::new(shape, parts))
     }
 
     pub fn with_capacity(shape: &'static Shape, capacity: usize) -> Self {
-        Owned(RawArray::with_capacity(shape, capacity))
+        Owned(ErasedVec::with_capacity(shape, capacity))
     }
 
     /// Says whether its values are made only for `validate` to see, and how long their rows are in a `T**`.
-    pub fn described(mut self, is_trial: bool, row: usize) -> Self {
-        (self.0.is_trial, self.0.row) = (is_trial, row);
+    pub fn described(mut self, is_trial: bool, row_lens: usize) -> Self {
+        (self.0.is_trial, self.0.row_lens) = (is_trial, row_lens);
         self
     }
 
@@ -73,7 +73,7 @@ impl Owned {
     }
 
     pub fn into_parts(self) -> RawVec {
-        let RawArray { start, len, capacity, .. } = ManuallyDrop::new(self).0;
+        let ErasedVec { start, len, capacity, .. } = ManuallyDrop::new(self).0;
         RawVec { start: start.raw(), len, capacity }
     }
 }
@@ -96,15 +96,15 @@ impl Garbage {
         self.0.arrays.extend(Some(ManuallyDrop::new(values).0).filter(|array| array.capacity > 0));
     }
 
-    /// Moves `count` values here. `row` is the length of their rows, if they are the table of a `T**`.
+    /// Moves `count` values here. `row_lens` is the length of their rows, if they are the table of a `T**`.
     ///
     /// # Safety
     ///
     /// They must be valid values of this shape, aligned or not, which the caller gives up.
     #[inline]
-    pub unsafe fn take(&mut self, shape: &'static Shape, values: HostPtr, count: usize, row: usize) {
+    pub unsafe fn take(&mut self, shape: &'static Shape, values: HostPtr, count: usize, row_lens: usize) {
         // SAFETY: the values are given up, and that array has their shape and room for them.
-        unsafe { self.0.array_for(shape, count, row).append(values, count) }
+        unsafe { self.0.array_for(shape, count, row_lens).append(values, count) }
     }
 
     /// The same for `count` values that lie anywhere.
@@ -116,7 +116,7 @@ impl Garbage {
     pub unsafe fn take_each(&mut self, shape: &'static Shape, values: impl Iterator<Item = HostPtr>, count: usize) {
         let array = self.0.array_for(shape, count, 0);
         let mut next = array.at(array.len);
-        let moves = Mapped(values, move |value: HostPtr| {
+        let moves = InlinedMap(values, move |value: HostPtr| {
             next = next.add(shape.size);
             (value.raw().cast_const(), next.raw().wrapping_sub(shape.size))
         });
@@ -131,7 +131,7 @@ impl Garbage {
     ///
     /// They must be valid, aligned values of this shape, which the caller gives up. Their memory must outlive this.
     pub unsafe fn take_in_place(&mut self, shape: &'static Shape, values: HostPtr, count: usize) {
-        self.0.arrays.push(RawArray::new(shape, RawVec { start: values.raw(), len: count, capacity: 0 }));
+        self.0.arrays.push(ErasedVec::new(shape, RawVec { start: values.raw(), len: count, capacity: 0 }));
     }
 
     pub fn absorb(&mut self, mut other: Garbage) {

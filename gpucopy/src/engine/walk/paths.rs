@@ -73,15 +73,15 @@ impl PathTree {
 }
 
 /// Where a walk is. While paths are recorded, a batch has one element, so one position describes it.
-pub(crate) struct Position {
+pub(crate) struct WalkPosition {
     tree: Option<PathTree>,
     pub at: At,
 }
 
-impl Position {
+impl WalkPosition {
     pub fn new(records_paths: bool) -> Self {
         let at = At { place: Place::default(), index: NO_INDEX, label: "" };
-        Position { tree: records_paths.then(PathTree::default), at }
+        WalkPosition { tree: records_paths.then(PathTree::default), at }
     }
 
     #[inline(always)]

@@ -20,7 +20,7 @@ const RECENT: usize = 1024;
 /// Fewer ranges and pages than this are not worth another thread.
 const LEAST_SHARE: usize = 128;
 
-type Page = [u64; PAGE / 64];
+type BitPage = [u64; PAGE / 64];
 
 /// The address of a page's first granule, plus the logarithm of the granule's size, plus one.
 type PageKey = usize;
@@ -29,7 +29,7 @@ type PageKey = usize;
 pub(crate) struct RangeSet {
     listed: SmallVec<[Range<usize>; 8]>,
     /// The pages, [`SHELF`] to a list. Freeing each alone, from another thread, would take as long as comparing them.
-    shelves: Vec<Vec<Page>>,
+    shelves: Vec<Vec<BitPage>>,
     indices: HashMap<PageKey, usize>,
     /// The page that was last used, for each of a few hashes of its key. There is none until `listed` is long.
     /// Invariant: each entry is 0 and null, or a key and the address of its page, which no shelf ever moves.
@@ -48,7 +48,7 @@ impl RangeSet {
         match self.recent.as_ref().map(|recent| recent[slot]) {
             Some((its, page)) if its == key && last - first < 64 && first / PAGE == last / PAGE => {
                 // SAFETY: by the invariant that is a page of this set, which is borrowed mutably.
-                let page = unsafe { &mut *page.raw().cast::<Page>() };
+                let page = unsafe { &mut *page.raw().cast::<BitPage>() };
                 // It takes no branch on whether the bits are in one word or in two.
                 let (bits, low) =
                     ((u64::MAX >> (63 - (last - first))).rotate_left(first as u32), u64::MAX << (first % 64));
@@ -79,7 +79,7 @@ impl RangeSet {
             *recent = (key, HostPtr::new(self.shelves[index / SHELF].as_mut_ptr().wrapping_add(index % SHELF).cast()));
         }
         // SAFETY: by the invariant that is a page of this set, which is borrowed mutably.
-        let page = unsafe { &mut *recent.1.raw().cast::<Page>() };
+        let page = unsafe { &mut *recent.1.raw().cast::<BitPage>() };
         for_each_word(first % PAGE, last % PAGE, |index, bits| {
             self.overlaps_itself |= page[index] & bits != 0;
             page[index] |= bits;
@@ -102,8 +102,7 @@ fn for_each_word(first: usize, last: usize, mut visit: impl FnMut(usize, u64)) {
     visit(last / 64, bits & (u64::MAX >> (63 - last % 64)));
 }
 
-/// Whether no range overlaps another, but for those of two sets that both come with `true`: these may overlap
-/// one another, and themselves.
+/// Whether no two ranges overlap. Overlaps within and between the sets that come with `true` are ignored.
 pub(crate) fn are_disjoint(sets: &[(&RangeSet, bool)], pool: &WorkerPool) -> bool {
     sets.iter().all(|(set, may_overlap)| *may_overlap || !set.overlaps_itself)
         && pool.all(sectors(sets.iter().map(|(set, _)| *set), pool).into_iter(), |sector| are_disjoint_in(sets, sector))
@@ -130,7 +129,7 @@ fn sectors<'a>(sets: impl Iterator<Item = &'a RangeSet> + Clone, pool: &WorkerPo
 fn pages_in<'a, T: Copy>(
     sets: impl Iterator<Item = (&'a RangeSet, T)>,
     sector: &Range<usize>,
-) -> Vec<(PageKey, T, &'a Page)> {
+) -> Vec<(PageKey, T, &'a BitPage)> {
     let mut pages = Vec::new();
     for (set, with) in sets {
         let inside = set.indices.iter().filter(|(key, _)| sector.contains(key));
@@ -165,7 +164,7 @@ fn are_disjoint_in(sets: &[(&RangeSet, bool)], sector: Range<usize>) -> bool {
 }
 
 /// Compares the pages of one key with each other, and with sorted ranges: those that may overlap are the second list.
-fn are_pages_disjoint(group: &[(PageKey, bool, &Page)], listed: &[SmallVec<[Range<usize>; 16]>; 2]) -> bool {
+fn are_pages_disjoint(group: &[(PageKey, bool, &BitPage)], listed: &[SmallVec<[Range<usize>; 16]>; 2]) -> bool {
     let ((bytes, shift), mut all, mut common) = (bytes_of(group[0].0), [[0; PAGE / 64]; 2], 0);
     for &(_, may_overlap, page) in group {
         for (sum, word) in all[usize::from(may_overlap)].iter_mut().zip(page) {
@@ -196,7 +195,7 @@ pub(crate) fn union_of<'a>(
     let mut found = vec![Vec::<Range<usize>>::new(); sectors.len()];
     pool.for_each(sectors.iter().zip(&mut found), |(sector, found)| {
         for group in pages_in(sets.clone().map(|set| (set, ())), sector).chunk_by(|a, b| a.0 == b.0) {
-            let ((Range { start, .. }, shift), mut all): (_, Page) = (bytes_of(group[0].0), [0; PAGE / 64]);
+            let ((Range { start, .. }, shift), mut all): (_, BitPage) = (bytes_of(group[0].0), [0; PAGE / 64]);
             group.iter().for_each(|(.., page)| all.iter_mut().zip(*page).for_each(|(sum, word)| *sum |= word));
             for (first, mut word) in (0..).step_by(64).zip(all) {
                 while word != 0 {

@@ -1,7 +1,7 @@
 //! Finds the arrays that the raw pointers of a host struct own, with no plan at hand, so that they can be freed.
 
 use super::pointer::HostPtr;
-use crate::engine::plan::{Formula, Side, join_rows, split_rows, terminated_len};
+use crate::engine::plan::{Formula, Side, join_row_lens, split_row_lens, terminated_len};
 use crate::types::shape::{Field, Kind, Length, Owner, Pointer, Raw, Rule, Shape};
 use smallvec::SmallVec;
 
@@ -11,8 +11,8 @@ pub(super) struct OwnedArray {
     pub element: &'static Shape,
     pub start: HostPtr,
     pub len: usize,
-    /// The lengths of its rows, as `join_rows` gives them.
-    pub rows: usize,
+    /// The lengths of its rows, as `join_row_lens` gives them.
+    pub row_lens: usize,
 }
 
 fn owning(shape: &Shape) -> Option<(Raw, &'static Shape)> {
@@ -24,8 +24,8 @@ fn owning(shape: &Shape) -> Option<(Raw, &'static Shape)> {
     }
 }
 
-/// Rows whose lengths come from a function are listed too, and their table then holds nulls. `outer` came with the
-/// block that the struct is in.
+/// Rows whose lengths come from a function are listed too, and their table then holds nulls. `outer` are the row
+/// lengths of the block that holds the struct.
 ///
 /// # Safety
 ///
@@ -48,17 +48,17 @@ pub(super) unsafe fn owned_arrays(
                 _ if start.is_null() => continue,
                 Rule::Expression(..) => evaluate(length).unwrap_or(0),
                 Rule::Function(function) => function(record.raw(), 0),
-                Rule::Outer => split_rows(outer).0,
+                Rule::Outer => split_row_lens(outer).0,
                 Rule::Terminated => terminated_len(start.raw(), element.size),
             };
             if let ([Length { rule: Rule::Function(function), .. }], Some((raw, element))) = (below, owning(element)) {
-                let row = |index: usize| start.add(index * size_of::<HostPtr>()).read::<HostPtr>();
-                arrays.extend((0..len).filter(|index| !row(*index).is_null()).map(|index| OwnedArray {
+                let row_at = |index: usize| start.add(index * size_of::<HostPtr>()).read::<HostPtr>();
+                arrays.extend((0..len).filter(|index| !row_at(*index).is_null()).map(|index| OwnedArray {
                     raw,
                     element,
-                    start: row(index),
+                    start: row_at(index),
                     len: function(record.raw(), index),
-                    rows: 0,
+                    row_lens: 0,
                 }));
                 tables.push((start, len));
             }
@@ -68,7 +68,7 @@ pub(super) unsafe fn owned_arrays(
                 element,
                 start,
                 len,
-                rows: join_rows(expressions.map(evaluate)).unwrap_or(0),
+                row_lens: join_row_lens(expressions.map(evaluate)).unwrap_or(0),
             });
         }
     }

@@ -2,7 +2,7 @@
 
 use super::bytes::{PAGE, prefetch};
 use super::pointer::HostPtr;
-use crate::engine::plan::{Array, Plan};
+use crate::engine::plan::{FixedArray, Plan};
 use crate::engine::schedule::Walked;
 use crate::types::shape::{Cell, VariantAccess};
 use smallvec::SmallVec;
@@ -53,7 +53,7 @@ impl<E: Copy> Batch<E> {
 
     #[inline(always)]
     pub fn fill(&mut self, elements: impl Iterator<Item = E>) -> &mut [E] {
-        self.select(Mapped(
+        self.select(InlinedMap(
             elements,
             #[inline(always)]
             |element| (element, true),
@@ -149,13 +149,13 @@ impl<'a, E: Element> Strip<'a, E> {
     }
 
     #[inline(always)]
-    pub fn map<T, F: FnMut(E) -> T>(self, change: F) -> Mapped<Self, F> {
-        Mapped(self, change)
+    pub fn map<T, F: FnMut(E) -> T>(self, change: F) -> InlinedMap<Self, F> {
+        InlinedMap(self, change)
     }
 
     /// The same elements. If they lie in an array, taking each hints that the walk is heading past its address on one side.
     #[inline(always)]
-    pub fn prefetching(self, side: impl Fn(E) -> *const u8 + Copy) -> Mapped<Self, impl FnMut(E) -> E + Copy> {
+    pub fn prefetching(self, side: impl Fn(E) -> *const u8 + Copy) -> InlinedMap<Self, impl FnMut(E) -> E + Copy> {
         let distance = if self.spacing.is_some() { PAGE } else { 0 };
         self.map(move |element| {
             prefetch(side(element).wrapping_add(distance), 1);
@@ -239,8 +239,8 @@ impl<'a, E: Element> Strip<'a, E> {
         })
     }
 
-    /// Offers the elements to `take`, with an item for each. If it declines, it is offered those whose items are usual.
-    /// Returns the elements that it has not taken.
+    /// Calls `take` with all the elements, and an item for each. If that returns false, tries again with only those
+    /// whose items pass `is_usual`. Returns the elements that were not taken.
     #[inline(always)]
     pub fn offer<T: Copy>(
         self,
@@ -311,11 +311,11 @@ impl<'a, E: Element> Strip<'a, E> {
     #[inline(always)]
     pub fn for_each_inside(
         self,
-        array: &Array,
+        array: &FixedArray,
         most: usize,
         mut visit: impl FnMut(usize, Strip<E>) -> Walked,
     ) -> Walked {
-        let Array { len, host_size, stride, .. } = *array;
+        let FixedArray { len, host_size, stride, .. } = *array;
         if len <= self.len() {
             return (0..len).try_for_each(|index| visit(index, self.part(index * host_size, index * stride)));
         }
@@ -362,16 +362,16 @@ impl<E: Element> Iterator for Strip<'_, E> {
 /// What `Iterator::map` gives, but with a `fold` that is inlined. The standard one is compiled apart from its caller, so
 /// a loop that writes through a pointer must read all its state again after each element.
 #[derive(Clone, Copy)]
-pub(crate) struct Mapped<I, F>(pub I, pub F);
+pub(crate) struct InlinedMap<I, F>(pub I, pub F);
 
-impl<T, I: Iterator, F: FnMut(I::Item) -> T> Mapped<I, F> {
+impl<T, I: Iterator, F: FnMut(I::Item) -> T> InlinedMap<I, F> {
     #[inline(always)]
-    pub fn map<U, G: FnMut(T) -> U>(self, change: G) -> Mapped<Self, G> {
-        Mapped(self, change)
+    pub fn map<U, G: FnMut(T) -> U>(self, change: G) -> InlinedMap<Self, G> {
+        InlinedMap(self, change)
     }
 }
 
-impl<T, I: Iterator, F: FnMut(I::Item) -> T> Iterator for Mapped<I, F> {
+impl<T, I: Iterator, F: FnMut(I::Item) -> T> Iterator for InlinedMap<I, F> {
     type Item = T;
 
     #[inline(always)]
@@ -382,7 +382,7 @@ impl<T, I: Iterator, F: FnMut(I::Item) -> T> Iterator for Mapped<I, F> {
     // A build that does not optimise would only get deeper frames from it.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn fold<S, G: FnMut(S, T) -> S>(self, sum: S, mut add: G) -> S {
-        let Mapped(items, mut change) = self;
+        let InlinedMap(items, mut change) = self;
         items.fold(
             sum,
             #[inline(always)]

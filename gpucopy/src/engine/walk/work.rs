@@ -7,11 +7,11 @@ use crate::engine::schedule::{LIST_CAPACITY, spare_items};
 /// Single elements, in a queue for each plan, and long arrays, which wait as blocks of type `B`.
 pub(crate) struct WorkList<E, B> {
     pub blocks: Vec<B>,
-    queues: Vec<Queue<E>>,
+    queues: Vec<ElementQueue<E>>,
 }
 
 /// Elements of one plan, the newest last. A download keeps old ones apart from new ones.
-pub(crate) struct Queue<E> {
+pub(crate) struct ElementQueue<E> {
     pub plan: &'static Plan,
     pub is_old: bool,
     pub elements: Vec<E>,
@@ -35,23 +35,23 @@ impl<E: Copy, B> WorkList<E, B> {
         // They are sorted, so that the order in which they are taken does not depend on when each was made.
         let found = self.queues.binary_search_by_key(&(plan.id, is_old), |queue| (queue.plan.id, queue.is_old));
         let index = found.unwrap_or_else(|index| {
-            self.queues.insert(index, Queue { plan, is_old, elements: Vec::new() });
+            self.queues.insert(index, ElementQueue { plan, is_old, elements: Vec::new() });
             index
         });
         &mut self.queues[index].elements
     }
 
     #[inline(always)]
-    pub fn queue_at(&mut self, index: usize) -> &mut Queue<E> {
+    pub fn queue_at(&mut self, index: usize) -> &mut ElementQueue<E> {
         &mut self.queues[index]
     }
 
-    /// First comes a queue that can fill a batch, as the nodes of a list or a tree always can. Then comes a block,
-    /// which fills queues up, and last any other queue, if `drains`. Queues give their newest elements, and those
-    /// that lead only so far go first, so memory follows depth and not width.
+    /// Picks a queue that can fill a batch, as the nodes of a list or a tree always can; or else a block; or else, if
+    /// `drains`, any queue. Plans of bounded depth go first, and a queue gives its newest elements, so the list grows
+    /// with the depth of the value and not with its width.
     #[inline(always)]
     pub fn next(&mut self, drains: bool) -> Option<Next<B>> {
-        let priority = |Queue { plan, elements, .. }: &Queue<E>| {
+        let priority = |ElementQueue { plan, elements, .. }: &ElementQueue<E>| {
             let is_ready = elements.len() >= BATCH || !plan.children.is_empty();
             (is_ready, is_ready != plan.is_deep, elements.len())
         };
@@ -71,7 +71,8 @@ impl<E: Copy, B> WorkList<E, B> {
         if let Some(blocks) = spare_items(&mut self.blocks, halve) {
             return Some(WorkList { blocks, queues: Vec::new() });
         }
-        let is_worth_it = |queue: &&mut Queue<E>| queue.elements.len() > if queue.plan.is_deep { 1 } else { BATCH };
+        let is_worth_it =
+            |queue: &&mut ElementQueue<E>| queue.elements.len() > if queue.plan.is_deep { 1 } else { BATCH };
         let queue = self
             .queues
             .iter_mut()
@@ -81,14 +82,14 @@ impl<E: Copy, B> WorkList<E, B> {
         let (len, one_level) =
             (queue.elements.len(), if queue.plan.children.is_empty() { BATCH } else { queue.plan.children.len() / 2 });
         let elements = queue.elements.drain(..(len / 2).min(one_level).max(len / 16).max(1)).collect();
-        Some(WorkList { blocks: Vec::new(), queues: vec![Queue { elements, ..*queue }] })
+        Some(WorkList { blocks: Vec::new(), queues: vec![ElementQueue { elements, ..*queue }] })
     }
 
     /// Takes all the work of another list.
     pub fn append(&mut self, other: Self) {
         self.blocks.reserve(LIST_CAPACITY);
         self.blocks.extend(other.blocks);
-        for Queue { plan, is_old, elements } in other.queues {
+        for ElementQueue { plan, is_old, elements } in other.queues {
             self.queue(plan, is_old).reserve(4 * LIST_CAPACITY);
             self.queue(plan, is_old).extend(elements);
         }

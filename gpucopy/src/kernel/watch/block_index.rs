@@ -6,7 +6,9 @@
 use super::naming::{Subject, field_at};
 use super::snapshot::Snapshot;
 use super::value::Argument;
-use crate::engine::plan::{Array, Choice, Class, Follow, LengthCursor, Map, Op, Plan, Program, Step, Table};
+use crate::engine::plan::{
+    Choice, Class, FixedArray, Follow, HashLayout, LengthCursor, MapStep, Op, Plan, Program, Step,
+};
 use crate::engine::walk::{At, NO_INDEX, PathTree, Place};
 use crate::error::Result;
 use crate::types::layout::Layout;
@@ -101,7 +103,7 @@ struct Extent {
     room: usize,
     row: usize,
     /// For the slots of a hash table: the table, and the address of its words.
-    table: Option<(&'static Table, usize)>,
+    table: Option<(&'static HashLayout, usize)>,
 }
 
 impl Extent {
@@ -192,7 +194,7 @@ impl Walk<'_> {
             match &step.op {
                 Op::Copy(len) => self.note(&part, *len),
                 Op::Number(number) => self.note(&part, number.scalar.size()),
-                &Op::Array(Array { ref steps, len, stride, .. }) => {
+                &Op::Array(FixedArray { ref steps, len, stride, .. }) => {
                     let array = inside();
                     (0..len).for_each(|index| {
                         self.run(steps, Part { offset: array.offset + index * stride, index, ..array });
@@ -224,7 +226,7 @@ impl Walk<'_> {
                     }
                 }
                 Op::Link(target) => {
-                    let target = self.program.targets[*target].shape;
+                    let target = self.program.target_types[*target].shape;
                     self.note(&part, Layout::of_form(Form::Bare).size);
                     let extent = Extent::array(part.word(0), 1);
                     if extent.address != 0 {
@@ -233,7 +235,7 @@ impl Walk<'_> {
                     }
                 }
                 Op::WriteOnly(_)
-                | Op::Mark(_)
+                | Op::Site(_)
                 | Op::Host(_)
                 | Op::Validate(_)
                 | Op::Unchanged(_)
@@ -242,7 +244,7 @@ impl Walk<'_> {
         }
     }
 
-    fn map(&mut self, map: &'static Map, bytes: &[u8], at: At) {
+    fn map(&mut self, map: &'static MapStep, bytes: &[u8], at: At) {
         let pointers = map.pointers(bytes);
         for (index, &(_, plan, address, len)) in pointers.iter().enumerate() {
             let table = map.table.as_ref().filter(|_| index == 0).map(|table| (table, pointers[1].2));
@@ -275,7 +277,7 @@ impl Walk<'_> {
         let room = if follow.form == Form::Vec { part.word(2) } else { len };
         let indexed = follow.is_indexed;
         self.reach(
-            &self.program.plans[follow.target],
+            &self.program.plans[follow.plan],
             Extent { room, row, ..Extent::array(part.word(0), len) },
             indexed,
             at,

@@ -32,7 +32,7 @@ pub(super) struct Block {
     plan: &'static Plan,
     address: usize,
     len: usize,
-    /// What goes with it, as `Follow::rows_at` gives it.
+    /// Its row lengths.
     row: usize,
 }
 
@@ -132,7 +132,7 @@ impl<'a> Tracer<'a> {
                         unsafe { follow.device_lengths(bytes.as_ptr().wrapping_add(offset), block.row, &self.lengths) };
                     self.is_incomplete |= lengths.is_none() && word(0) != 0;
                     let (len, row) = lengths.unwrap_or_default();
-                    let target = Block { program, plan: &program.plans[follow.target], address: word(0), len, row };
+                    let target = Block { program, plan: &program.plans[follow.plan], address: word(0), len, row };
                     self.follow(follow, slot, target, if follow.form == Form::Vec { word(2) } else { len })?;
                 }
                 Op::Map(map) => {
@@ -147,7 +147,7 @@ impl<'a> Tracer<'a> {
                 }
                 Op::Link(_) if word(0) == 0 => {}
                 Op::Link(target) => {
-                    let target = Block::new(Program::of(program.targets[*target].shape)?, word(0), 1);
+                    let target = Block::new(Program::of(program.target_types[*target].shape)?, word(0), 1);
                     self.referred.push((slot, target));
                 }
                 // SAFETY: the step is one of this element's, so the whole enum is there.
@@ -168,7 +168,7 @@ impl<'a> Tracer<'a> {
                 Op::Cell(_, steps) | Op::ReadOnly(steps) | Op::Unaligned(_, steps) => {
                     self.steps(steps, block, bytes, offset)?;
                 }
-                Op::Copy(_) | Op::Number(_) | Op::Mark(_) | Op::Host(_) => {}
+                Op::Copy(_) | Op::Number(_) | Op::Site(_) | Op::Host(_) => {}
                 Op::WriteOnly(_) | Op::Validate(_) | Op::Unchanged(_) | Op::UploadOnly(_) => {}
             }
         }

@@ -2,7 +2,7 @@
 
 use super::format::BASE;
 use super::sections::refusal;
-use crate::engine::download::{Failure, Held, Listing, Memory, Origin, Run, Stretch};
+use crate::engine::download::{BlockRun, Failure, Held, Listing, Memory, Origin, Stretch};
 use crate::engine::plan::Plan;
 use crate::engine::schedule::{WorkerPool, sort_by_key};
 use crate::error::{Problem, short_name};
@@ -74,7 +74,7 @@ impl ArrangedZone {
     }
 
     /// Adds a run at the end, without its spare capacity, and returns its new address.
-    fn push(&mut self, run: &Run, spares: &[Range<usize>]) -> usize {
+    fn push(&mut self, run: &BlockRun, spares: &[Range<usize>]) -> usize {
         let to = self.bytes.end + (run.start.wrapping_sub(self.bytes.end) & (run.align - 1));
         let first = spares.partition_point(|spare| spare.start < run.start);
         let inside = spares[first..].iter().take_while(|spare| spare.start < run.end);
@@ -115,7 +115,7 @@ pub(super) fn arrange(origin: Origin, listings: &mut [Listing], memory: &Memory)
         (!root.is_empty()).then_some(Stretch { from: root.start, to: BASE, len: root.len() }).into_iter().collect();
     let mut zones = vec![ArrangedZone { plan, bytes: BASE..BASE + root.len(), stretches }];
     // A link to the end of one array must not become a link to the start of the next.
-    let gap = usize::from(!origin.program.targets.is_empty());
+    let gap = usize::from(!origin.program.target_types.is_empty());
     let (mut others, mut end) = (runs.iter().map(|run| (run.start..run.end, 0)).collect::<Vec<_>>(), BASE + root.len());
     for group in groups {
         let plan = runs[group[0]].plan;
@@ -132,7 +132,7 @@ pub(super) fn arrange(origin: Origin, listings: &mut [Listing], memory: &Memory)
 }
 
 /// Puts runs in order. Those that overlap are joined, and so are those that touch, as rows may need to.
-fn disjoint_runs(mut runs: Vec<Run>, pool: &WorkerPool) -> Result<Vec<Run>, Failure> {
+fn disjoint_runs(mut runs: Vec<BlockRun>, pool: &WorkerPool) -> Result<Vec<BlockRun>, Failure> {
     sort_by_key(pool, &mut runs, |run| run.start as u64);
     runs.dedup_by(|next, run| run.absorb(next));
     let Some(conflict) = runs.windows(2).find(|pair| pair[1].start < pair[0].end) else { return Ok(runs) };

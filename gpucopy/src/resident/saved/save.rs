@@ -132,7 +132,7 @@ impl Body<'_> {
         let (stretches, mut moved) = (stretches.collect::<Vec<_>>(), self.arrangement.relocation.pointers());
         bytes.clear();
         bytes.resize(piece.len(), 0);
-        self.memory.gather(&stretches, bytes)?;
+        self.memory.copy_stretches(&stretches, bytes)?;
         for Stretch { from, to, len } in stretches {
             self.pointer_table.for_each_in(from..from + len, |slot, held| {
                 if let Some(word) = bytes[to + slot - from..].first_chunk_mut() {

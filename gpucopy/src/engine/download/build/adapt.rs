@@ -1,7 +1,7 @@
 //! Builds the device forms of adapted fields, and has their adapters convert them.
 
 use super::commit::commit;
-use super::converted::{Converted, LastForm};
+use super::converted::{ConvertedValues, LastForm};
 use super::prebuilt::PrebuiltValues;
 use super::state::CHECKED;
 use crate::engine::download::check::Checked;
@@ -9,7 +9,7 @@ use crate::engine::download::forms::FormRun;
 use crate::engine::download::frontier::Pair;
 use crate::engine::download::origin::Failure;
 use crate::engine::download::reader::{DeviceBytes, Reader};
-use crate::engine::plan::{Adapter, Count, Op, Plan, Step};
+use crate::engine::plan::{AdaptedType, Count, Op, Plan, Step};
 use crate::engine::schedule::WorkerPool;
 use crate::engine::upload::validate;
 use crate::engine::walk::{DevicePtr, Fault, Owned, join_paths, prefetch_ahead};
@@ -22,21 +22,21 @@ const LEAST_SHARE: usize = 2048;
 const SHORT: usize = 4096;
 
 /// Why a conversion ended: the failure, and the address of the field whose path it lacks.
-type Refusal = (Failure, DevicePtr);
+type FailedConversion = (Failure, DevicePtr);
 
 /// Runs all of the user's code that a build needs before it starts.
 pub(in crate::engine::download) fn prebuild<'a>(checked: &'a Checked) -> Result<PrebuiltValues<'a>, Failure> {
     let (program, pool) = (checked.request.origin.program, checked.request.memory.pool);
     let mut prebuilt = PrebuiltValues::new(checked);
-    let nests = |adapter: usize| program.plans[program.adapters[adapter].form].reach.adapters;
+    let nests = |adapter: usize| program.plans[program.adapters[adapter].form_plan].reach.adapters;
     // Forms that have no adapted fields of their own come first, and are built together.
     for adapter in (0..program.adapters.len()).filter(|adapter| !nests(*adapter)) {
-        if program.adapters[adapter].is_shared {
+        if program.adapters[adapter].on_any_thread {
             if convert_on_all_threads(checked, &prebuilt, adapter) {
                 continue;
             }
             // Which of several refusals is reported must not depend on the threads, so it starts again on one.
-            prebuilt.converted[adapter] = Converted::new(checked, adapter);
+            prebuilt.converted[adapter] = ConvertedValues::new(checked, adapter);
         }
         let runs = prebuilt.converted[adapter].runs(usize::MAX);
         convert(checked, &prebuilt, adapter, &runs, Some(pool))
@@ -53,7 +53,7 @@ pub(in crate::engine::download) fn prebuild<'a>(checked: &'a Checked) -> Result<
     Ok(prebuilt)
 }
 
-/// Returns whether every form of a shared adapter was converted.
+/// Takes an adapter that runs on any thread. Returns whether every form was converted.
 fn convert_on_all_threads(checked: &Checked, prebuilt: &PrebuiltValues, adapter: usize) -> bool {
     let (pool, converted) = (checked.request.memory.pool, &prebuilt.converted[adapter]);
     // Threads that wrote near one another would wait for the same new pages.
@@ -65,7 +65,7 @@ fn convert_on_all_threads(checked: &Checked, prebuilt: &PrebuiltValues, adapter:
     pool.all(shares, |runs| convert(checked, prebuilt, adapter, runs, inner_pool).is_ok())
 }
 
-fn with_path(checked: &Checked, adapter: usize, (failure, address): Refusal) -> Failure {
+fn with_path(checked: &Checked, adapter: usize, (failure, address): FailedConversion) -> Failure {
     let Failure::Refused(fault) = failure else { return failure };
     match checked.request.path_of(adapter, address) {
         Ok(path) => Fault { path: join_paths(&path, &fault.path), ..fault }.into(),
@@ -81,20 +81,21 @@ fn convert(
     adapter: usize,
     runs: &[FormRun],
     pool: Option<&WorkerPool>,
-) -> Result<(), Refusal> {
+) -> Result<(), FailedConversion> {
     let (memory, program) = (checked.request.memory, checked.request.origin.program);
-    let (Adapter { conversion, form, .. }, results) = (program.adapters[adapter], &prebuilt.converted[adapter]);
-    let plan = &program.plans[form];
+    let (AdaptedType { conversion, form_plan, .. }, results) =
+        (program.adapters[adapter], &prebuilt.converted[adapter]);
+    let plan = &program.plans[form_plan];
     let runs = match (conversion.from_items, &plan.steps[..]) {
         (Some(from_items), [Step { op: Op::Follow(items), .. }])
             if matches!(items.count, Count::Stored)
-                && program.plans[items.target].plain
+                && program.plans[items.plan].plain
                 && conversion.steps.is_none() =>
         {
             let reader = Reader::new(memory, program);
             // SAFETY: only a `contiguous` type has `from_items`, and its form is one vector, here of these items. They
             // have no adapted fields, so the runs are those of `results`.
-            &unsafe { convert_items(reader, &program.plans[items.target], runs, from_items, results)? }
+            &unsafe { convert_items(reader, &program.plans[items.plan], runs, from_items, results)? }
         }
         _ => runs,
     };
@@ -130,7 +131,7 @@ fn convert(
     Ok(())
 }
 
-fn refusal(reason: String, address: DevicePtr) -> Refusal {
+fn refusal(reason: String, address: DevicePtr) -> FailedConversion {
     let message = format!("is refused by its adapter: {reason}");
     (Fault { path: String::new(), problem: Problem::Rejected, message }.into(), address)
 }
@@ -147,8 +148,8 @@ unsafe fn convert_items(
     items: &Plan,
     runs: &[FormRun],
     from_items: FromItemsFn,
-    results: &Converted,
-) -> Result<Vec<FormRun>, Refusal> {
+    results: &ConvertedValues,
+) -> Result<Vec<FormRun>, FailedConversion> {
     let mut window = reader.window(items);
     let mut make = |(address, form): (_, DeviceBytes), field| {
         // SAFETY: such a form starts with an address and a length.

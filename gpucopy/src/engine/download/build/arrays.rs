@@ -2,27 +2,28 @@
 //!
 //! Each unsafe function takes pointers as those of `pointer.rs` do.
 
-use super::scatter::LARGE;
+use super::scatter::LEFT_FOR_THE_END;
 use super::state::{Builder, CHECKED};
-use crate::engine::download::frontier::{Context, Pair, Strip};
+use crate::engine::download::frontier::{Pair, PairContext, Strip};
 use crate::engine::download::lengths::{device_arrays, lengths};
 use crate::engine::download::pairing::old_arrays;
 use crate::engine::download::targets::store_plain_targets;
 use crate::engine::plan::{Follow, Plan};
-use crate::engine::walk::{BATCH, Batch, DevicePtr, HostPtr, copy_row, prefetch, prefetch_ahead};
+use crate::engine::walk::{BATCH, Batch, DevicePtr, HostPtr, copy_short, prefetch, prefetch_ahead};
 
-/// A pointer's device address and length, and the word that goes with its block.
+/// A pointer's device address and length, and the row lengths of its block.
 #[inline(always)]
 pub(super) unsafe fn block_of(
     builder: &mut Builder,
     follow: &Follow,
     pointer: Pair,
-    context: Context,
+    context: PairContext,
 ) -> ((DevicePtr, usize), usize) {
-    let (plan, reader) = (&builder.frontier.program.plans[follow.target], &mut builder.frontier.reader);
+    let (plan, reader) = (&builder.frontier.program.plans[follow.plan], &mut builder.frontier.reader);
     // SAFETY: every form starts with the address, and the pointer is in its struct.
-    let (address, lengths) = unsafe { (pointer.bytes.read(), lengths(reader, follow, plan, pointer, context.rows[0])) };
-    lengths.map(|(len, row)| ((address, len), row)).ok().expect(CHECKED)
+    let (address, lengths) =
+        unsafe { (pointer.bytes.read(), lengths(reader, follow, plan, pointer, context.row_lens[0])) };
+    lengths.map(|(len, row_lens)| ((address, len), row_lens)).ok().expect(CHECKED)
 }
 
 /// Fills those arrays of a strip that are small, and as long on the host as on the device. Returns the other pointers. They
@@ -37,7 +38,7 @@ pub(super) unsafe fn fill_in_place<'c>(
     if follow.has_rows() {
         return pointers;
     }
-    let (plan, mut hosts) = (&builder.frontier.program.plans[follow.target], Batch::new());
+    let (plan, mut hosts) = (&builder.frontier.program.plans[follow.plan], Batch::new());
     // SAFETY: the pointers are valid, so that is the memory that each has for its elements.
     unsafe {
         let hosts = old_arrays(follow, plan, pointers, Some(arrays), &mut hosts);
@@ -55,7 +56,7 @@ pub(super) unsafe fn fill_old_in_place<'c>(builder: &mut Builder, follow: &Follo
     if !pointers.context.is_old || follow.has_rows() {
         return pointers;
     }
-    let (plan, mut arrays) = (&builder.frontier.program.plans[follow.target], Batch::new());
+    let (plan, mut arrays) = (&builder.frontier.program.plans[follow.plan], Batch::new());
     // SAFETY: the pointers are in their structs on the device, and old ones are valid on the host.
     unsafe {
         let arrays = device_arrays(&mut builder.frontier.reader, follow, plan, pointers, &mut arrays);
@@ -78,18 +79,19 @@ pub(super) unsafe fn small_arrays(
     if plan.end.is_some_and(|end| !links[end].is_empty()) {
         return u64::MAX;
     }
-    let most = if plan.same_bytes { (LARGE - 1) / stride } else { BATCH - 1 };
+    let most = if plan.same_bytes { (LEFT_FOR_THE_END - 1) / stride } else { BATCH - 1 };
     let (at_hand, is_copied, mut left, mut copied) = (window.at_hand(), plan.same_bytes, 0, 0);
     hosts.iter().for_each(|(host, _)| prefetch(host.raw(), 1));
-    for (index, ((address, len), &(host, room))) in arrays.iter_mut().zip(hosts).enumerate() {
+    for (index, ((address, len), &(host, host_len))) in arrays.iter_mut().zip(hosts).enumerate() {
         let bytes = len.wrapping_mul(stride);
-        if *len != room || host.is_null() || room > most || !(at_hand.holds(*address, bytes, 1) | (bytes == 0)) {
+        if *len != host_len || host.is_null() || host_len > most || !(at_hand.holds(*address, bytes, 1) | (bytes == 0))
+        {
             (*len, left) = (0, left | 1 << index);
         } else if is_copied {
             let copy = window.bytes_at(*address).raw();
             [copy, host.raw()].into_iter().for_each(prefetch_ahead);
             // SAFETY: the elements have the same bytes on both sides. Both sides have that many, at hand.
-            unsafe { copy_row(copy, host.raw(), bytes) };
+            unsafe { copy_short(copy, host.raw(), bytes) };
             copied += bytes;
         }
     }
@@ -101,7 +103,7 @@ pub(super) unsafe fn small_arrays(
     if !is_copied {
         // SAFETY: the elements were checked and are at hand, and their host memory is as `is_old` says.
         unsafe { builder.frontier.push_arrays(plan, filled, is_old) };
-    } else if plan.has_marks && !links.are_null() {
+    } else if plan.has_targets && !links.are_null() {
         filled.for_each(|(first, len)| store_plain_targets(links, plan, first.address, len, Some(first.host)));
     }
     left

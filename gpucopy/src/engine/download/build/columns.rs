@@ -4,7 +4,7 @@ use super::members::PlainMembers;
 use super::sequences::resize;
 use super::state::Builder;
 use crate::engine::download::frontier::Pair;
-use crate::engine::plan::Columns;
+use crate::engine::plan::ColumnsStep;
 use crate::engine::walk::{DevicePtr, HostPtr, allocate, copy_spaced};
 use crate::types::shape::RawVec;
 use smallvec::SmallVec;
@@ -13,8 +13,8 @@ use smallvec::SmallVec;
 ///
 /// The device bytes must be such an array that was checked. Its host memory must be this worker's alone: a valid array
 /// if it is old or has been made, and otherwise room for one.
-pub(super) unsafe fn columns(builder: &mut Builder, columns: &Columns, array: Pair, is_old: bool) {
-    let (&Columns { sequence, element, .. }, program) = (columns, builder.frontier.program);
+pub(super) unsafe fn columns(builder: &mut Builder, columns: &ColumnsStep, array: Pair, is_old: bool) {
+    let (&ColumnsStep { sequence, element, .. }, program) = (columns, builder.frontier.program);
     // SAFETY: the length follows a word for each column.
     let (len, mut old): (usize, _) = (unsafe { array.bytes.add(8 * columns.plans.len()).read() }, 0);
     // SAFETY: what is taken out of an old array is put back. Either way it has room for the device's elements, and

@@ -4,7 +4,7 @@ use super::counts::{count_handles, resolve_weaks};
 use super::map::UnfilledMaps;
 use super::members::PlainMembers;
 use super::prebuilt::PrebuiltValues;
-use super::state::{Builder, CHECKED, Job, SideTables};
+use super::state::{BuildJob, BuildTables, Builder, CHECKED};
 use crate::engine::download::check::Checked;
 use crate::engine::download::memory::Memory;
 use crate::engine::download::targets::FOUND;
@@ -36,7 +36,7 @@ pub(super) unsafe fn commit(
     start: impl FnOnce(&mut Builder),
 ) -> Cleanup {
     let (memory, program) = (checked.request.memory, checked.request.origin.program);
-    let mut job = Job { checked, prebuilt, arrays: ObjectTables::default(), sequence: <_>::default() };
+    let mut job = BuildJob { checked, prebuilt, arrays: ObjectTables::default(), sequence: <_>::default() };
     if checked.request.has_aliases {
         job.arrays = ObjectTables::new(program, memory.pool, |_| None);
     }
@@ -62,7 +62,7 @@ pub(super) unsafe fn commit(
     }
     std::mem::forget(guard);
 
-    let SideTables { mut maps, mut garbage, mut loans, .. } = builder.tables;
+    let BuildTables { mut maps, mut garbage, mut loans, .. } = builder.tables;
     for Builder { tables, .. } in others {
         maps.absorb(tables.maps);
         garbage.absorb(tables.garbage);
@@ -76,7 +76,7 @@ pub(super) unsafe fn commit(
 /// # Safety
 ///
 /// The links and the unchanged parts must be where they were noted, and the caller's alone.
-unsafe fn resolve_links<'t, I: Iterator<Item = &'t SideTables>>(checked: &Checked, all: impl Fn() -> I) {
+unsafe fn resolve_links<'t, I: Iterator<Item = &'t BuildTables>>(checked: &Checked, all: impl Fn() -> I) {
     let (memory, program) = (checked.request.memory, checked.request.origin.program);
     let pieces: Vec<_> = all().flat_map(|tables| tables.links.chunks(4096)).collect();
     if pieces.is_empty() {
@@ -89,10 +89,10 @@ unsafe fn resolve_links<'t, I: Iterator<Item = &'t SideTables>>(checked: &Checke
     }
     checked.links.copy_ends();
     memory.pool.each(pieces.len(), |piece| {
-        for &(link, target) in pieces[piece] {
+        for &(link, target_type) in pieces[piece] {
             // SAFETY: a link is one `usize`, and each is in one piece.
             unsafe {
-                let host = checked.links[target].get(link.read()).map(|value| value.load(Relaxed));
+                let host = checked.links[target_type].get(link.read()).map(|value| value.load(Relaxed));
                 // A target has no address only if the driver has failed.
                 link.write(host.filter(|host| *host != FOUND).unwrap_or(0));
             }

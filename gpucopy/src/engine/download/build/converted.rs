@@ -3,7 +3,7 @@
 use crate::engine::download::check::Checked;
 use crate::engine::download::forms::FormRun;
 use crate::engine::download::reader::DeviceBytes;
-use crate::engine::plan::Adapter;
+use crate::engine::plan::AdaptedType;
 use crate::engine::schedule::{WorkerPool, sort_by_key};
 use crate::engine::walk::{
     DevicePtr, Garbage, HostPtr, Owned, advise_huge_pages, prefetch_ahead, prefetch_for_writing, zeroed_atomics_on,
@@ -18,8 +18,8 @@ const DROPPED_TOGETHER: usize = 8192;
 /// Each field has an index, in the order of their addresses. Only forms of no size share an address.
 ///
 /// Invariant: from the first index that has an address, as many values are initialised as `counts` has there.
-pub(super) struct Converted<'a> {
-    adapter: Adapter,
+pub(super) struct ConvertedValues<'a> {
+    adapter: AdaptedType,
     pool: &'a WorkerPool,
     /// Each with the index of its first form. None starts before the last form of the one before it.
     runs: Vec<(usize, FormRun)>,
@@ -31,7 +31,7 @@ pub(super) struct Converted<'a> {
 #[derive(Default)]
 pub(super) struct LastForm(usize, usize);
 
-impl<'a> Converted<'a> {
+impl<'a> ConvertedValues<'a> {
     pub fn new(checked: &'a Checked, index: usize) -> Self {
         let (adapter, pool) = (checked.request.origin.program.adapters[index], checked.request.memory.pool);
         let mut met: Vec<_> = checked.adapted.iter().filter(|run| run.adapter == index).copied().collect();
@@ -57,7 +57,7 @@ impl<'a> Converted<'a> {
         }
         let room = Owned::with_capacity(adapter.shape, len);
         advise_huge_pages(room.at(0).raw(), len * adapter.shape.size);
-        Converted { adapter, pool, runs, counts: zeroed_atomics_on(pool, len), room }
+        ConvertedValues { adapter, pool, runs, counts: zeroed_atomics_on(pool, len), room }
     }
 
     /// Its forms in order, in runs of at most `most`.
@@ -157,11 +157,11 @@ impl<'a> Converted<'a> {
     }
 }
 
-impl Drop for Converted<'_> {
+impl Drop for ConvertedValues<'_> {
     fn drop(&mut self) {
         let len = if self.adapter.shape.drop.is_some() { self.counts.len() } else { 0 };
-        let most = if self.adapter.is_shared { DROPPED_TOGETHER } else { len.max(1) };
-        // SAFETY: each range is dropped once. It is on another thread only if the adapter is shared, and then no two
+        let most = if self.adapter.on_any_thread { DROPPED_TOGETHER } else { len.max(1) };
+        // SAFETY: each range is dropped once. It is on another thread only if the adapter runs on any, and then no two
         // forms have one address, so no count reaches into the next range.
         self.pool.each_range(len, most, |indices| unsafe { self.drop_values(indices) });
     }

@@ -3,11 +3,11 @@
 
 use super::state::{Builder, CHECKED};
 use crate::engine::download::check::Goal;
-use crate::engine::download::frontier::{Array, Context, Pair};
+use crate::engine::download::frontier::{DeviceBlock, Pair, PairContext};
 use crate::engine::download::pairing::{Entries, pair_entries};
 use crate::engine::download::reader::{DeviceBytes, Reader};
 use crate::engine::download::table::DeviceTable;
-use crate::engine::plan::{DropFacts, Map, Program, TableHeader};
+use crate::engine::plan::{DropFacts, MapStep, Program, TableHeader};
 use crate::engine::schedule::{Idle, WorkerPool};
 use crate::engine::upload::{Entry, sort_entries};
 use crate::engine::walk::{DevicePtr, Garbage, HostPtr, Owned};
@@ -29,7 +29,7 @@ struct UnfilledMap {
 #[derive(Default)]
 pub(super) struct UnfilledMaps {
     /// Those that any thread may fill, and that hold no other map, each with the thread that built its entries.
-    shared: Vec<(usize, UnfilledMap)>,
+    on_any_thread: Vec<(usize, UnfilledMap)>,
     /// The others, each with a number that is less than those of the maps inside its entries.
     numbered: Vec<(usize, UnfilledMap)>,
 }
@@ -58,7 +58,7 @@ impl UnfilledMap {
 
 impl UnfilledMaps {
     pub fn absorb(&mut self, mut other: UnfilledMaps) {
-        self.shared.append(&mut other.shared);
+        self.on_any_thread.append(&mut other.on_any_thread);
         self.numbered.append(&mut other.numbered);
     }
 
@@ -68,9 +68,9 @@ impl UnfilledMaps {
     ///
     /// The value must be whole, where it was built, and the caller's alone.
     pub unsafe fn fill(mut self, garbage: &mut Garbage, pool: &WorkerPool) {
-        let entries: usize = self.shared.iter().map(|(_, map)| map.entries.len() + 1).sum();
-        if let Some(most) = (self.shared.len() * SHARE).checked_div(entries) {
-            let (chunks, all) = (self.shared.chunks_mut(most.max(1)), Mutex::new(&mut *garbage));
+        let entries: usize = self.on_any_thread.iter().map(|(_, map)| map.entries.len() + 1).sum();
+        if let Some(most) = (self.on_any_thread.len() * SHARE).checked_div(entries) {
+            let (chunks, all) = (self.on_any_thread.chunks_mut(most.max(1)), Mutex::new(&mut *garbage));
             pool.for_each_own_first(chunks.map(|maps| (maps[0].0, maps)), |maps| {
                 let mut garbage = Garbage::default();
                 // SAFETY: each map is in one chunk, and filling one moves no other. That runs only the standard
@@ -94,16 +94,16 @@ impl UnfilledMaps {
 ///
 /// The device bytes must be such a map that was checked. The host's must be a valid one, which is this worker's
 /// alone and stays where it is until it is filled. Unless it is old, it must be empty.
-pub(super) unsafe fn build_entries(builder: &mut Builder, map: &'static Map, value: Pair, is_old: bool) {
+pub(super) unsafe fn build_entries(builder: &mut Builder, map: &'static MapStep, value: Pair, is_old: bool) {
     let (program, request) = (builder.frontier.program, builder.job.checked.request);
-    let (plan, is_trial) = (&program.plans[map.target], request.goal == Goal::Trial);
+    let (plan, is_trial) = (&program.plans[map.plan], request.goal == Goal::Trial);
     // SAFETY: the map was checked.
     let mut arrays = unsafe { device_entries(&mut builder.frontier.reader, program, map, value.bytes) };
     let len = arrays.iter().map(|array| array.len).sum();
     let mut entries = Owned::with_capacity(plan.shape, len).described(is_trial, 0);
-    // Entries that lead to a map are paired, so these lead to none.
-    let is_shared = map.is_standard && !plan.reach.paired;
-    let number = (!is_shared).then(|| builder.job.sequence.fetch_add(1, Relaxed));
+    // A plan that leads to a map is `paired`, so entries that are not hold no other map.
+    let on_any_thread = map.is_standard && !plan.reach.paired;
+    let number = (!on_any_thread).then(|| builder.job.sequence.fetch_add(1, Relaxed));
     let mut host = entries.at(0);
     for array in &mut arrays {
         (array.host, host) = (host, host.add(array.len * plan.shape.size));
@@ -122,7 +122,7 @@ pub(super) unsafe fn build_entries(builder: &mut Builder, map: &'static Map, val
         let unfilled = UnfilledMap { map: value.host, access: map.access, entries, is_trial };
         match number {
             Some(number) => builder.tables.maps.numbered.push((number, unfilled)),
-            None => builder.tables.maps.shared.push((request.memory.pool.thread_index(), unfilled)),
+            None => builder.tables.maps.on_any_thread.push((request.memory.pool.thread_index(), unfilled)),
         }
     }
 }
@@ -133,15 +133,15 @@ pub(super) unsafe fn build_entries(builder: &mut Builder, map: &'static Map, val
 unsafe fn device_entries(
     reader: &mut Reader,
     program: &'static Program,
-    map: &'static Map,
+    map: &'static MapStep,
     bytes: DeviceBytes,
 ) -> Entries {
-    let (plan, mut entries) = (&program.plans[map.target], Entries::new());
+    let (plan, mut entries) = (&program.plans[map.plan], Entries::new());
     let Some(table) = &map.table else {
         // SAFETY: a sorted map is a slice of entries on the device.
         let (address, len): (DevicePtr, usize) = unsafe { (bytes.read(), bytes.add(8).read()) };
         let bytes = (len > 0).then(|| reader.locate(plan, address, len).ok().expect(CHECKED));
-        return bytes.map(|bytes| Array::new(plan, bytes, address, HostPtr::NULL, len)).into_iter().collect();
+        return bytes.map(|bytes| DeviceBlock::new(plan, bytes, address, HostPtr::NULL, len)).into_iter().collect();
     };
     let mut next = Some(bytes);
     while let Some(bytes) = next {
@@ -161,9 +161,9 @@ unsafe fn device_entries(
 /// # Safety
 ///
 /// The entries must be those of such a map that was checked, with host memory that is not initialised.
-unsafe fn fill_in_pairs(builder: &mut Builder, map: &Map, entries: &Entries, old: &mut Owned) {
+unsafe fn fill_in_pairs(builder: &mut Builder, map: &MapStep, entries: &Entries, old: &mut Owned) {
     let (program, reader) = (builder.frontier.program, &mut builder.frontier.reader);
-    let (shape, [(_, key), (_, value)]) = (program.plans[map.target].shape, map.parts);
+    let (shape, [(_, key), (_, value)]) = (program.plans[map.plan].shape, map.parts);
     let mut sorted: Vec<_> = std::iter::from_fn(|| old.pop())
         .map(|entry| Entry::new(entry.add(key).raw(), entry.add(value).raw()))
         .collect();
@@ -175,7 +175,7 @@ unsafe fn fill_in_pairs(builder: &mut Builder, map: &Map, entries: &Entries, old
         for (mut entry, pair) in entries.iter().flat_map(|array| array.elements()).zip(pairs) {
             if let Some(old) = pair.and_then(|index| left[index].take()) {
                 old.raw().copy_to_nonoverlapping(entry.host.raw(), shape.size);
-                entry.context = Context::new(true);
+                entry.context = PairContext::new(true);
             }
             builder.frontier.push(entry).ok().expect(CHECKED);
         }

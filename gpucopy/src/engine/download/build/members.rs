@@ -1,6 +1,6 @@
 //! Copies columns of plain members from the device into the host elements that they belong to.
 
-use super::scatter::LARGE;
+use super::scatter::LEFT_FOR_THE_END;
 use crate::engine::download::memory::Memory;
 use crate::engine::download::reader::Reader;
 use crate::engine::plan::Plan;
@@ -36,7 +36,7 @@ impl PlainMembers {
     ///
     /// The columns must have been checked, and their members on the host must be the caller's to write.
     pub unsafe fn copy_or_leave(self, reader: &mut Reader, later: &mut Vec<PlainMembers>) {
-        if self.len * self.width() >= LARGE {
+        if self.len * self.width() >= LEFT_FOR_THE_END {
             return later.push(self);
         }
         let copies = self.columns.iter().map(|&(plan, address)| Some(reader.bytes(plan, address, self.len)?.raw()));
@@ -57,37 +57,37 @@ impl PlainMembers {
     pub unsafe fn copy_all<'m>(all: impl Iterator<Item = &'m PlainMembers>, memory: &Memory) {
         let pieces = all.flat_map(|members| {
             let (len, width) = (members.len, members.width());
-            let most = ((len * width / 64).clamp(LARGE, Memory::WINDOW) / width).max(1);
+            let most = ((len * width / 64).clamp(LEFT_FOR_THE_END, Memory::MOST_PER_COPY) / width).max(1);
             (0..len).step_by(most).map(move |first| (members, first..len.min(first + most)))
         });
         let pieces: Vec<_> = pieces.collect();
         memory.pool.each(pieces.len(), |piece| {
-            let (members, rows) = pieces[piece].clone();
+            let (members, indices) = pieces[piece].clone();
             // SAFETY: each element is in one piece.
             unsafe {
-                if let Err(error) = memory.failure().and_then(|()| members.fetch(memory, rows.clone())) {
+                if let Err(error) = memory.failure().and_then(|()| members.fetch(memory, indices.clone())) {
                     memory.fail(error);
-                    members.give_up(rows);
+                    members.give_up(indices);
                 }
             }
         });
     }
 
     /// Copies some of the elements.
-    unsafe fn fetch(&self, memory: &Memory, rows: Range<usize>) -> Result<()> {
+    unsafe fn fetch(&self, memory: &Memory, indices: Range<usize>) -> Result<()> {
         let bytes = |(plan, start): &(&Plan, DevicePtr)| {
-            start.addr() + rows.start * plan.stride..start.addr() + rows.end * plan.stride
+            start.addr() + indices.start * plan.stride..start.addr() + indices.end * plan.stride
         };
         let ranges: Vec<_> = self.columns.iter().map(bytes).collect();
         // SAFETY: each is a copy of its column's bytes for these elements, which the caller may write.
-        memory.lend(&ranges, &mut |copies| unsafe { self.spread(rows.clone(), copies) })
+        memory.lend(&ranges, &mut |copies| unsafe { self.spread(indices.clone(), copies) })
     }
 
     /// Each copy must start with the first of these elements, and have them all.
-    unsafe fn spread(&self, rows: Range<usize>, copies: &[*const u8]) {
+    unsafe fn spread(&self, indices: Range<usize>, copies: &[*const u8]) {
         let size = self.columns[0].0.shape.size;
-        let start = self.host.add(rows.start * size);
-        for (tile, column) in tiles(start.raw(), size, rows.len(), copies.len()) {
+        let start = self.host.add(indices.start * size);
+        for (tile, column) in tiles(start.raw(), size, indices.len(), copies.len()) {
             let plan = self.columns[column].0;
             let from = copies[column].wrapping_add(tile.start * plan.stride);
             let to = start.add(tile.start * size + plan.member.unwrap_or(0));
@@ -97,11 +97,11 @@ impl PlainMembers {
     }
 
     /// After a driver error, new elements get zeros, so that they are valid all the same.
-    unsafe fn give_up(&self, rows: Range<usize>) {
+    unsafe fn give_up(&self, indices: Range<usize>) {
         for (plan, _) in self.columns.iter().filter(|_| self.is_new) {
-            let member = |row: usize| self.host.add(row * plan.shape.size + plan.member.unwrap_or(0));
+            let member = |index: usize| self.host.add(index * plan.shape.size + plan.member.unwrap_or(0));
             // SAFETY: the caller may write these members, and any bytes are a valid one.
-            rows.clone().for_each(|row| unsafe { member(row).raw().write_bytes(0, plan.stride) });
+            indices.clone().for_each(|index| unsafe { member(index).raw().write_bytes(0, plan.stride) });
         }
     }
 }

@@ -24,7 +24,7 @@ mod state;
 pub(super) use adapt::prebuild;
 
 use super::check::Checked;
-use super::frontier::{Array, Context};
+use super::frontier::{DeviceBlock, PairContext};
 use super::steps::start;
 use super::targets::store_end;
 use crate::engine::walk::{DevicePtr, HostPtr};
@@ -50,9 +50,12 @@ pub(super) unsafe fn build(checked: &Checked, prebuilt: &PrebuiltValues, host: H
             }
             store_end(&checked.links, plan, address, len, Some(host));
             let bytes = builder.frontier.reader.locate(plan, address, len).ok().expect(CHECKED);
-            start(builder, Array { context: Context::new(is_old), ..Array::new(plan, bytes, address, host, len) })
-                .ok()
-                .expect(CHECKED);
+            start(
+                builder,
+                DeviceBlock { context: PairContext::new(is_old), ..DeviceBlock::new(plan, bytes, address, host, len) },
+            )
+            .ok()
+            .expect(CHECKED);
         })
     }
 }

@@ -5,13 +5,15 @@ use super::converted::LastForm;
 use super::map::build_entries;
 use super::pointer;
 use super::state::{Builder, Phase};
-use crate::engine::download::frontier::{Context, Frontier, Pair, Strip, Work};
-use crate::engine::download::steps::{Pass, advance, fields, run};
+use crate::engine::download::frontier::{Frontier, Pair, PairContext, Strip, Work};
+use crate::engine::download::steps::{DevicePass, advance, fields, run};
 use crate::engine::download::targets::FOUND;
 use crate::engine::download::unchanged::UnchangedPart;
-use crate::engine::plan::{Adapter, Choice, Columns, Follow, Map, Mark, Number, NumberEnum, Plan, Spare, Step};
+use crate::engine::plan::{
+    AdaptedType, Choice, ColumnsStep, Follow, MapStep, Number, NumberEnum, Plan, Site, Spare, Step,
+};
 use crate::engine::schedule::{Walked, Worker};
-use crate::engine::walk::{BATCH, Batch, HostPtr, Room, copy_bytes, copy_each};
+use crate::engine::walk::{BATCH, Batch, HostPtr, TempBuffer, copy_bytes, copy_each};
 use crate::types::shape::{Cell, Shape};
 use smallvec::SmallVec;
 use std::hint::select_unpredictable;
@@ -39,9 +41,9 @@ unsafe fn make_from_fields(
     fields: impl Iterator<Item = (&'static [Step], usize)> + Clone,
     mut make: impl FnMut(HostPtr, HostPtr),
 ) -> Walked {
-    let (size, context) = (size.next_multiple_of(align), Context { is_old: false, ..values.context });
-    let most = (Room::INLINE / size.max(1)).clamp(1, BATCH);
-    let (mut room, mut batch, mut left) = (Room::new(most * size, align), Batch::new(), values.iter());
+    let (size, context) = (size.next_multiple_of(align), PairContext { is_old: false, ..values.context });
+    let most = (TempBuffer::INLINE / size.max(1)).clamp(1, BATCH);
+    let (mut room, mut batch, mut left) = (TempBuffer::new(most * size, align), Batch::new(), values.iter());
     let (start, mut places) = (room.start(), values.iter());
     loop {
         let in_room = |(index, value): (usize, Pair)| Pair { host: start.add(index * size), ..value };
@@ -59,7 +61,7 @@ unsafe fn make_from_fields(
     }
 }
 
-impl<'a> Pass<'a> for Builder<'a> {
+impl<'a> DevicePass<'a> for Builder<'a> {
     const BUILDS: bool = true;
 
     #[inline(always)]
@@ -108,8 +110,8 @@ impl<'a> Pass<'a> for Builder<'a> {
     }
 
     #[inline(never)]
-    unsafe fn link(&mut self, target: usize, links: Strip) -> Walked {
-        let (map, mut hosts, mut left) = (&self.job.checked.links[target], Batch::new(), Batch::new());
+    unsafe fn link(&mut self, target_type: usize, links: Strip) -> Walked {
+        let (map, mut hosts, mut left) = (&self.job.checked.links[target_type], Batch::new(), Batch::new());
         // SAFETY: a link is one address on the device, and one `usize` on the host, where any number is valid.
         unsafe {
             if map.is_empty() || !self.phase.follows {
@@ -122,7 +124,7 @@ impl<'a> Pass<'a> for Builder<'a> {
                 let address: usize = link.bytes.read();
                 let host = hosts.next().copied().flatten().map_or(FOUND, |host| host.load(Relaxed));
                 link.host.write(select_unpredictable(host == FOUND, address, host));
-                ((link.host, target), (host == FOUND) & (address != 0))
+                ((link.host, target_type), (host == FOUND) & (address != 0))
             }));
             self.tables.links.extend_from_slice(left);
         }
@@ -130,14 +132,14 @@ impl<'a> Pass<'a> for Builder<'a> {
     }
 
     #[inline(never)]
-    fn mark(&mut self, mark: &Mark, targets: Strip) {
+    fn targets(&mut self, site: &Site, targets: Strip) {
         if self.phase.follows {
-            self.job.checked.links.store(mark, targets, |target| [target.address.addr(), target.host.expose()]);
+            self.job.checked.links.store(site, targets, |target| [target.address.addr(), target.host.expose()]);
         }
     }
 
     #[inline(never)]
-    unsafe fn map(&mut self, map: &'static Map, maps: Strip) -> Walked {
+    unsafe fn map(&mut self, map: &'static MapStep, maps: Strip) -> Walked {
         // SAFETY: a new map is made as an empty one, and has its entries built once it is in its place.
         unsafe {
             self.host_only(map.empty, maps);
@@ -149,19 +151,20 @@ impl<'a> Pass<'a> for Builder<'a> {
     }
 
     #[inline(never)]
-    unsafe fn columns(&mut self, columns: &'static Columns, arrays: Strip) -> Walked {
+    unsafe fn columns(&mut self, columns: &'static ColumnsStep, arrays: Strip) -> Walked {
         // SAFETY: each part is such an array.
         arrays.for_each(|array| unsafe { super::columns::columns(self, columns, array, arrays.context.is_old) });
         Ok(())
     }
 
     unsafe fn convert(&mut self, adapter: usize, _: &'static Plan, fields: Strip) -> Walked {
-        let Adapter { shape, is_shared, .. } = self.frontier.program.adapters[adapter];
+        let AdaptedType { shape, on_any_thread, .. } = self.frontier.program.adapters[adapter];
         let (converted, mut last) = (&self.job.prebuilt.converted[adapter], LastForm::default());
         // SAFETY: each new field is moved out once. An old one is given up before its place is taken, or takes the new
-        // one's place and is dropped from there. The form of a shared adapter is a vector, and so has a size.
+        // one's place and is dropped from there. The form of an adapter that runs on any thread is a vector, and so has
+        // a size.
         unsafe {
-            match (is_shared, fields.context.is_old) {
+            match (on_any_thread, fields.context.is_old) {
                 _ if !self.phase.makes => {}
                 (true, _) if shape.drop.is_none() => {
                     let moves =
@@ -278,11 +281,11 @@ impl<'a> Pass<'a> for Builder<'a> {
         }
     }
 
-    unsafe fn unaligned(&mut self, shape: &Shape, steps: &'static [Step], field: Pair, context: Context) -> Walked {
+    unsafe fn unaligned(&mut self, shape: &Shape, steps: &'static [Step], field: Pair, context: PairContext) -> Walked {
         let [links, weaks, unchanged] = [self.tables.links.len(), self.tables.weaks.len(), self.tables.unchanged.len()];
         // SAFETY: the field is moved to an aligned copy, built there, and moved back.
         let copy = unsafe {
-            Room::with_copy(shape, field.host, |host| {
+            TempBuffer::with_copy(shape, field.host, |host| {
                 run(self, steps, Strip::new(&[Pair { host, ..field }], context))?;
                 copy_bytes(host.raw(), field.host.raw(), shape.size);
                 Ok(host)
@@ -321,7 +324,7 @@ impl Worker for Builder<'_> {
         self.frontier.work.append(work);
     }
 
-    fn step(&mut self) -> Walked {
+    fn advance(&mut self) -> Walked {
         advance(self)?;
         self.arrays.release();
         // A worker fetches its own arrays while their destinations are in its cache.

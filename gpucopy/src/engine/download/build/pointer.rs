@@ -22,7 +22,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 #[inline(never)]
 pub(super) unsafe fn follow(builder: &mut Builder, follow: &'static Follow, step: &'static Step, pointers: Strip) {
     let (program, context, phase) = (builder.frontier.program, pointers.context, builder.phase);
-    let plan = &program.plans[follow.target];
+    let plan = &program.plans[follow.plan];
     // SAFETY: each arm takes the pointers as the kind that it has matched, and makes a new one before it follows it.
     unsafe {
         match &follow.owner {

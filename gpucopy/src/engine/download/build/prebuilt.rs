@@ -1,7 +1,7 @@
 //! The values that only the user's code can make: defaults, and what adapters convert. They are all made
 //! before the host value changes, so a refusal or a panic there costs it nothing.
 
-use super::converted::Converted;
+use super::converted::ConvertedValues;
 use crate::engine::download::check::Checked;
 use crate::engine::walk::{HostPtr, Owned};
 use smallvec::SmallVec;
@@ -21,11 +21,11 @@ impl Drop for Defaults {
     }
 }
 
-/// Unless an adapter is shared, other threads only move these values' bytes to their places.
+/// Unless an adapter runs on any thread, other threads only move these values' bytes to their places.
 pub(in crate::engine::download) struct PrebuiltValues<'a> {
     defaults: SmallVec<[Defaults; 4]>,
     /// By adapter.
-    pub(super) converted: Vec<Converted<'a>>,
+    pub(super) converted: Vec<ConvertedValues<'a>>,
 }
 
 impl<'a> PrebuiltValues<'a> {
@@ -38,7 +38,7 @@ impl<'a> PrebuiltValues<'a> {
             (0..count).for_each(|_| unsafe { values.push_with(|value| make(value)) });
             Defaults { values, left: count.into() }
         });
-        let converted = (0..program.adapters.len()).map(|adapter| Converted::new(checked, adapter));
+        let converted = (0..program.adapters.len()).map(|adapter| ConvertedValues::new(checked, adapter));
         PrebuiltValues { defaults: defaults.collect(), converted: converted.collect() }
     }
 

@@ -4,7 +4,7 @@
 
 use super::arrays::{block_of, fill_old_in_place};
 use super::state::{Builder, CHECKED};
-use crate::engine::download::frontier::{Context, Pair, Strip};
+use crate::engine::download::frontier::{Pair, PairContext, Strip};
 use crate::engine::download::pairing::{OldElements, old_elements};
 use crate::engine::plan::{Follow, Plan};
 use crate::engine::walk::{HostPtr, Owned, allocate, free};
@@ -29,8 +29,8 @@ pub(super) unsafe fn raw_pointers(
 }
 
 /// Room for what a trial's mutable pointer points at. The caller must fill it.
-pub(super) unsafe fn lend(builder: &mut Builder, plan: &'static Plan, len: usize, row: usize) -> HostPtr {
-    let mut loan = Owned::with_capacity(plan.shape, len).described(true, row);
+pub(super) unsafe fn lend(builder: &mut Builder, plan: &'static Plan, len: usize, row_lens: usize) -> HostPtr {
+    let mut loan = Owned::with_capacity(plan.shape, len).described(true, row_lens);
     // SAFETY: loans are dropped only after the build has ended, and by then it is filled.
     unsafe { loan.set_len(len) };
     let host = loan.at(0);
@@ -45,27 +45,28 @@ unsafe fn raw_pointer(
     raw: Raw,
     plan: &'static Plan,
     pointer: Pair,
-    context: Context,
+    context: PairContext,
 ) {
     // SAFETY: `unsafe(len = ...)` promises that an old pointer is null, or good for that many elements. If it is
     // borrowed, the check found that to be the device's length too. Each array is filled once.
     unsafe {
-        let (block @ (address, len), row) = block_of(builder, follow, pointer, context);
+        let (block @ (address, len), row_lens) = block_of(builder, follow, pointer, context);
         let old = if context.is_old {
-            old_elements(follow, pointer.host, context.rows[1], plan.shape.size, Some(len))
+            old_elements(follow, pointer.host, context.row_lens[1], plan.shape.size, Some(len))
         } else {
             OldElements::NONE
         };
         let is_tracked = raw == Raw::Mut && len > 0 && builder.job.checked.request.has_aliases;
         let known = is_tracked.then(|| builder.arrays.insert(follow.object_kind, &[address.addr(), len, 0])).flatten();
         // Only null is good for every length. An empty array goes up as null too, and may stay while its length is 0.
-        let is_null =
-            follow.optional && address.is_null() && !follow.is_empty_by_formula(pointer.bytes.raw(), context.rows[0]);
+        let is_null = follow.optional
+            && address.is_null()
+            && !follow.is_empty_by_formula(pointer.bytes.raw(), context.row_lens[0]);
         let host = match known {
             _ if is_null && raw == Raw::Mut => HostPtr::NULL,
             _ if !is_null && old.len() == len => old.start(),
             Some(host) => HostPtr::from_exposed(host),
-            None if raw == Raw::Mut => lend(builder, plan, len, row),
+            None if raw == Raw::Mut => lend(builder, plan, len, row_lens),
             None => reallocate(builder, plan.shape, raw == Raw::Malloc, old, len),
         };
         if is_tracked && known.is_none() {
@@ -73,7 +74,7 @@ unsafe fn raw_pointer(
         }
         pointer.host.write(host);
         if known.is_none() {
-            builder.fill(plan, block, host, old.len().min(len), [row, old.row]);
+            builder.fill(plan, block, host, old.len().min(len), [row_lens, old.row_lens]);
         }
     }
 }
@@ -100,7 +101,7 @@ unsafe fn reallocate(
     if !start.is_null() {
         // SAFETY: each old element is moved once, to the garbage or to the new array, before the old one is freed.
         unsafe {
-            builder.discard(shape, start.add(kept * shape.size), old.len() - kept, old.row);
+            builder.discard(shape, start.add(kept * shape.size), old.len() - kept, old.row_lens);
             if kept > 0 {
                 start.raw().copy_to_nonoverlapping(new.raw(), kept * shape.size);
             }

@@ -8,13 +8,13 @@ use crate::engine::walk::{HUGE_PAGE, HostPtr, aligned_pieces, copy_bytes};
 /// A worker fetches its own arrays when it has this many bytes of them, while they are in its cache.
 const ENOUGH: usize = 2 << 20;
 /// An array of this size is left for the end, when every thread can take a part.
-pub(super) const LARGE: usize = 256 << 10;
+pub(super) const LEFT_FOR_THE_END: usize = 256 << 10;
 
 /// Bytes that are yet to be copied.
-pub(super) type UncopiedArray = Stretch<Destination>;
+pub(super) type UncopiedArray = Stretch<HostDestination>;
 
 #[derive(Clone, Copy)]
-pub(super) struct Destination {
+pub(super) struct HostDestination {
     pub start: HostPtr,
     /// It is not initialised.
     pub is_new: bool,
@@ -32,7 +32,7 @@ pub(super) struct Scatter {
 impl Scatter {
     #[inline(always)]
     pub fn push(&mut self, copy: UncopiedArray) {
-        if copy.len >= LARGE {
+        if copy.len >= LEFT_FOR_THE_END {
             self.large.push(copy);
         } else {
             self.recent.push(copy);
@@ -51,13 +51,13 @@ impl Scatter {
     /// Each destination must be writable, and each source in the memory.
     pub unsafe fn flush(&mut self, memory: &Memory) {
         self.recent.sort_unstable_by_key(|copy| copy.from);
-        for window in memory.windows(&self.recent) {
-            let useful: usize = window.iter().map(|copy| copy.len).sum();
-            if useful >= MOST_SKIPPED.max(extent(window).len() / 4) {
+        for cluster in memory.clusters(&self.recent) {
+            let useful: usize = cluster.iter().map(|copy| copy.len).sum();
+            if useful >= MOST_SKIPPED.max(extent(cluster).len() / 4) {
                 // SAFETY: each destination is writable, and each source in the memory.
-                unsafe { fetch(memory, window) };
+                unsafe { fetch(memory, cluster) };
             } else {
-                self.stray.extend_from_slice(window);
+                self.stray.extend_from_slice(cluster);
             }
         }
         self.recent.clear();
@@ -91,21 +91,21 @@ impl Scatter {
                 unsafe { memory.source.copy_direct(copy.from, copy.to.start.raw(), copy.len) }
             };
             if !direct.map_err(|error| memory.fail(error)).unwrap_or(false) {
-                let most = (copy.len / 64).next_power_of_two().clamp(LARGE, HUGE_PAGE);
+                let most = (copy.len / 64).next_power_of_two().clamp(LEFT_FOR_THE_END, HUGE_PAGE);
                 pieces.extend(aligned_pieces(copy.to.start.raw(), copy.len, most).map(|piece| UncopiedArray {
                     from: copy.from + piece.start,
-                    to: Destination { start: copy.to.start.add(piece.start), ..copy.to },
+                    to: HostDestination { start: copy.to.start.add(piece.start), ..copy.to },
                     len: piece.len(),
                 }));
             }
         }
-        let windows: Vec<_> = memory.windows(&self.stray).chain(pieces.chunks(1)).collect();
-        // SAFETY: each destination is writable, and each window is fetched by one thread.
-        let fetch = |index: usize| unsafe { fetch(memory, windows[index]) };
+        let clusters: Vec<_> = memory.clusters(&self.stray).chain(pieces.chunks(1)).collect();
+        // SAFETY: each destination is writable, and each cluster is fetched by one thread.
+        let fetch = |index: usize| unsafe { fetch(memory, clusters[index]) };
         if is_long {
-            memory.pool.each(windows.len(), fetch)
+            memory.pool.each(clusters.len(), fetch)
         } else {
-            (0..windows.len()).for_each(fetch)
+            (0..clusters.len()).for_each(fetch)
         }
         *self = Scatter::default();
     }
@@ -117,13 +117,13 @@ impl Scatter {
 /// # Safety
 ///
 /// Each destination must be writable for its array's length.
-unsafe fn fetch(memory: &Memory, window: &[UncopiedArray]) {
+unsafe fn fetch(memory: &Memory, cluster: &[UncopiedArray]) {
     // SAFETY: the destination has room for its array's bytes.
-    let copy = |to: &Destination, bytes: &[u8]| unsafe { copy_bytes(bytes.as_ptr(), to.start.raw(), bytes.len()) };
-    let may_read = if memory.has_copy_at(window[0].from) { Ok(()) } else { memory.failure() };
-    if let Err(error) = may_read.and_then(|()| memory.read_window(window, copy)) {
+    let copy = |to: &HostDestination, bytes: &[u8]| unsafe { copy_bytes(bytes.as_ptr(), to.start.raw(), bytes.len()) };
+    let may_read = if memory.has_copy_at(cluster[0].from) { Ok(()) } else { memory.failure() };
+    if let Err(error) = may_read.and_then(|()| memory.read_cluster(cluster, copy)) {
         memory.fail(error);
-        for UncopiedArray { to, len, .. } in window.iter().filter(|array| array.to.is_new) {
+        for UncopiedArray { to, len, .. } in cluster.iter().filter(|array| array.to.is_new) {
             // SAFETY: the destination has room for that many.
             unsafe { to.start.raw().write_bytes(0, *len) };
         }

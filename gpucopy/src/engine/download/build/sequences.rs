@@ -3,7 +3,7 @@
 //! Each unsafe function takes pointers as those of `pointer.rs` do.
 
 use super::arrays::{block_of, fill_in_place};
-use super::scatter::LARGE;
+use super::scatter::LEFT_FOR_THE_END;
 use super::state::{Builder, CHECKED};
 use crate::engine::download::frontier::{Pair, Strip};
 use crate::engine::download::lengths::device_arrays;
@@ -11,7 +11,7 @@ use crate::engine::download::pairing::old_elements;
 use crate::engine::download::reader::DeviceBytes;
 use crate::engine::download::targets::{store_end, store_plain_targets};
 use crate::engine::plan::{Follow, Plan};
-use crate::engine::walk::{Batch, HostPtr, UNUSUAL, allocate, copy_row, free, prefetch, prefetch_ahead};
+use crate::engine::walk::{Batch, HostPtr, UNUSUAL, allocate, copy_short, free, prefetch, prefetch_ahead};
 use crate::types::shape::{RawVec, Sequence, Shape};
 
 #[inline(never)]
@@ -31,8 +31,8 @@ pub(super) unsafe fn sequences(
         && builder.phase.follows
         && !context.is_old
         && plan.same_bytes
-        && !plan.has_marks
-        && window.at_hand().holds_all(arrays, plan, (LARGE - 1) / plan.stride)
+        && !plan.has_targets
+        && window.at_hand().holds_all(arrays, plan, (LEFT_FOR_THE_END - 1) / plan.stride)
     {
         for (&(address, len), &out) in arrays.iter().zip(&*Batch::new().fill(pointers.map(|pointer| pointer.host))) {
             builder.frontier.effort += len * plan.stride / 64;
@@ -60,7 +60,7 @@ pub(super) unsafe fn sequences(
     for pointer in unsafe { fill_in_place(builder, follow, pointers, arrays) } {
         // SAFETY: the container is valid. What is taken out of it is put back, with room for the device's elements.
         unsafe {
-            let (((_, len), row), mut old) = (block_of(builder, follow, pointer, context), 0);
+            let (((_, len), row_lens), mut old) = (block_of(builder, follow, pointer, context), 0);
             if context.is_old {
                 let elements = old_elements(follow, pointer.host, 0, 0, None);
                 old = elements.len().min(len);
@@ -69,7 +69,7 @@ pub(super) unsafe fn sequences(
                     (sequence.put)(pointer.host.raw(), parts);
                 }
             }
-            builder.fill(plan, (pointer.bytes.read(), len), HostPtr::new(owned(pointer).start), old, [row, 0]);
+            builder.fill(plan, (pointer.bytes.read(), len), HostPtr::new(owned(pointer).start), old, [row_lens, 0]);
         }
     }
 }
@@ -132,7 +132,7 @@ pub(super) unsafe fn c_strings(
                 None => allocate(plan.shape, len),
             };
             make_filled(sequence, plan, bytes, (start, len), string.host);
-            if plan.has_marks {
+            if plan.has_targets {
                 store_plain_targets(&builder.job.checked.links, plan, address, len, Some(start));
                 store_end(&builder.job.checked.links, plan, address, len, Some(start));
             }
@@ -157,7 +157,7 @@ unsafe fn make_filled(
     prefetch_ahead(bytes.raw());
     // SAFETY: the elements have the same bytes on both sides, so the copy initialises the whole allocation.
     unsafe {
-        copy_row(bytes.raw(), start.raw(), len * plan.stride);
+        copy_short(bytes.raw(), start.raw(), len * plan.stride);
         (sequence.put)(out.raw(), RawVec { start: start.raw(), len, capacity: len });
     }
 }

@@ -4,9 +4,9 @@ use super::counts::{UncountedHandle, UnresolvedWeak};
 use super::map::UnfilledMaps;
 use super::members::PlainMembers;
 use super::prebuilt::PrebuiltValues;
-use super::scatter::{self, Destination, Scatter, UncopiedArray};
+use super::scatter::{self, HostDestination, Scatter, UncopiedArray};
 use crate::engine::download::check::Checked;
-use crate::engine::download::frontier::{Array, Context, Frontier};
+use crate::engine::download::frontier::{DeviceBlock, Frontier, PairContext};
 use crate::engine::download::targets::{store_end, store_plain_targets};
 use crate::engine::download::unchanged::UnchangedPart;
 use crate::engine::plan::Plan;
@@ -17,7 +17,7 @@ use std::sync::atomic::AtomicUsize;
 
 pub(super) const CHECKED: &str = "the check has read these bytes";
 
-pub(super) struct Job<'a> {
+pub(super) struct BuildJob<'a> {
     pub checked: &'a Checked<'a>,
     pub prebuilt: &'a PrebuiltValues<'a>,
     /// If borrowed raw pointers have aliases: the host address of each one's array, by its device address.
@@ -45,7 +45,7 @@ impl Phase {
 
 /// What one worker leaves for the end of the build, or for the calling thread.
 #[derive(Default)]
-pub(super) struct SideTables {
+pub(super) struct BuildTables {
     /// Links that still hold their device address, each with the type of its target.
     pub links: Vec<(HostPtr, usize)>,
     pub unchanged: Vec<UnchangedPart>,
@@ -61,17 +61,17 @@ pub(super) struct SideTables {
 }
 
 pub(super) struct Builder<'a> {
-    pub job: &'a Job<'a>,
+    pub job: &'a BuildJob<'a>,
     pub frontier: Frontier<'a>,
     pub phase: Phase,
     pub objects: ObjectView<'a>,
     pub arrays: ObjectView<'a>,
-    pub tables: SideTables,
+    pub tables: BuildTables,
 }
 
 impl<'a> Builder<'a> {
     #[inline]
-    pub fn new(job: &'a Job<'a>) -> Self {
+    pub fn new(job: &'a BuildJob<'a>) -> Self {
         let request = job.checked.request;
         Builder {
             job,
@@ -79,7 +79,7 @@ impl<'a> Builder<'a> {
             phase: Phase::BOTH,
             objects: ObjectView::new(&job.checked.objects),
             arrays: ObjectView::new(&job.arrays),
-            tables: SideTables::default(),
+            tables: BuildTables::default(),
         }
     }
 
@@ -89,10 +89,10 @@ impl<'a> Builder<'a> {
     ///
     /// They must be valid values of this shape, which the caller gives up.
     #[inline(always)]
-    pub unsafe fn discard(&mut self, shape: &'static Shape, values: HostPtr, count: usize, row: usize) {
+    pub unsafe fn discard(&mut self, shape: &'static Shape, values: HostPtr, count: usize, row_lens: usize) {
         if count > 0 && (shape.drop.is_some() || self.frontier.program.has_raw) {
             // SAFETY: the values are given up.
-            unsafe { self.tables.garbage.take(shape, values, count, row) };
+            unsafe { self.tables.garbage.take(shape, values, count, row_lens) };
         }
     }
 
@@ -111,7 +111,7 @@ impl<'a> Builder<'a> {
     /// # Safety
     ///
     /// The check must have accepted that block. The memory must be room for it that no other worker has, whose
-    /// first `old` elements are valid. `rows` go with the block on the device and in the old value.
+    /// first `old` elements are valid. `row_lens` are those of the block on the device and in the old value.
     #[inline]
     pub unsafe fn fill(
         &mut self,
@@ -119,7 +119,7 @@ impl<'a> Builder<'a> {
         (address, len): (DevicePtr, usize),
         host: HostPtr,
         old: usize,
-        rows: [usize; 2],
+        row_lens: [usize; 2],
     ) {
         store_end(&self.job.checked.links, plan, address, len, Some(host));
         if len == 0 {
@@ -134,13 +134,16 @@ impl<'a> Builder<'a> {
         let Frontier { reader, effort, .. } = &mut self.frontier;
         if !plan.same_bytes {
             let mut array =
-                Array::new(plan, reader.locate(plan, address, len).ok().expect(CHECKED), address, host, len);
+                DeviceBlock::new(plan, reader.locate(plan, address, len).ok().expect(CHECKED), address, host, len);
             let new = array.split(old);
             for (array, is_old) in [(array, true), (new, false)] {
                 // SAFETY: these elements were checked, and their memory is as `is_old` says.
-                unsafe { self.frontier.push(Array { context: Context { rows, ..Context::new(is_old) }, ..array }) }
-                    .ok()
-                    .expect(CHECKED);
+                unsafe {
+                    self.frontier
+                        .push(DeviceBlock { context: PairContext { row_lens, ..PairContext::new(is_old) }, ..array })
+                }
+                .ok()
+                .expect(CHECKED);
             }
             return;
         }
@@ -149,7 +152,7 @@ impl<'a> Builder<'a> {
         store_plain_targets(&self.job.checked.links, plan, address, len, Some(host));
         reader.find(plan, address, len).ok().expect(CHECKED);
         let copy = match reader.window(plan).region.copy.is_null() {
-            false => (bytes < scatter::LARGE).then(|| reader.bytes(plan, address, len)).flatten(),
+            false => (bytes < scatter::LEFT_FOR_THE_END).then(|| reader.bytes(plan, address, len)).flatten(),
             // Bytes that were checked must not be fetched again.
             true => (!plan.is_unread()).then(|| reader.bytes(plan, address, len).expect(CHECKED)),
         };
@@ -158,7 +161,7 @@ impl<'a> Builder<'a> {
             Some(copy) => unsafe { copy_bytes(copy.raw(), host.raw(), bytes) },
             None => self.tables.scatter.push(UncopiedArray {
                 from: address.addr(),
-                to: Destination { start: host, is_new: old < len },
+                to: HostDestination { start: host, is_new: old < len },
                 len: bytes,
             }),
         }

@@ -2,7 +2,7 @@
 
 use super::pointer::claim;
 use super::state::Checker;
-use crate::engine::download::frontier::{Array, Context, Pair};
+use crate::engine::download::frontier::{DeviceBlock, Pair, PairContext};
 use crate::engine::download::reader::DeviceBytes;
 use crate::engine::plan::Plan;
 use crate::engine::schedule::{Walked, WorkerPool};
@@ -16,7 +16,7 @@ const LONG: usize = 2048;
 /// The nodes that follow the last one that was claimed. An upload lays nodes out in the order that a walk finds
 /// them, so a child that is the next of these needs no other check.
 #[derive(Clone, Copy)]
-struct Run {
+struct NodesInOrder {
     start: DevicePtr,
     next: DevicePtr,
     /// The bytes of `next`, if that is below `end`.
@@ -24,10 +24,10 @@ struct Run {
     end: DevicePtr,
 }
 
-impl Run {
+impl NodesInOrder {
     fn after(checker: &Checker, plan: &Plan, address: DevicePtr, bytes: DeviceBytes) -> Self {
         let (next, at_hand) = (address.add(plan.stride), checker.frontier.reader.window(plan).bytes_from(address));
-        Run {
+        NodesInOrder {
             start: next,
             next,
             bytes: bytes.add(plan.stride),
@@ -45,14 +45,19 @@ impl Run {
 
     /// Checks a node that lies anywhere else, and returns its bytes and the run after it.
     #[inline(never)]
-    fn jump(self, checker: &mut Checker, plan: &'static Plan, address: DevicePtr) -> Walked<(DeviceBytes, Run)> {
+    fn jump(
+        self,
+        checker: &mut Checker,
+        plan: &'static Plan,
+        address: DevicePtr,
+    ) -> Walked<(DeviceBytes, NodesInOrder)> {
         self.close(checker, plan);
         if let Err(miss) = checker.frontier.reader.find(plan, address, 1) {
             return checker.missed(miss, plan, address, 1);
         }
         let node = claim(checker, plan, address, 1, false)?.expect("a node is not plain");
         let bytes = checker.frontier.reader.wait(node.bytes, plan.stride)?;
-        Ok((bytes, Run::after(checker, plan, address, bytes)))
+        Ok((bytes, NodesInOrder::after(checker, plan, address, bytes)))
     }
 }
 
@@ -70,7 +75,8 @@ pub(super) unsafe fn gather_nodes<const IS_PLAIN_LIST: bool>(
     batch: &mut Batch<Pair>,
 ) -> Walked {
     let (stride, mut walked) = (plan.stride, Ok(()));
-    let mut run = Run { start: DevicePtr::NULL, next: DevicePtr::NULL, bytes: stack[0].bytes, end: DevicePtr::NULL };
+    let mut run =
+        NodesInOrder { start: DevicePtr::NULL, next: DevicePtr::NULL, bytes: stack[0].bytes, end: DevicePtr::NULL };
     gather(
         plan,
         stack,
@@ -112,11 +118,11 @@ pub(super) unsafe fn gather_nodes<const IS_PLAIN_LIST: bool>(
             // SAFETY: the run has the bytes of that many nodes after this one.
             let leap =
                 unsafe { count_in_order(checker.job.memory.pool, (node.address, node.bytes), len, stride, *offset) };
-            let context = Context { has_children: true, ..Context::default() };
-            let passed = Array {
+            let context = PairContext { has_children: true, ..PairContext::default() };
+            let passed = DeviceBlock {
                 object: node.object,
                 context,
-                ..Array::new(plan, node.bytes.into(), node.address, node.host, leap)
+                ..DeviceBlock::new(plan, node.bytes.into(), node.address, node.host, leap)
             };
             checker.frontier.work.blocks.extend((leap > 0 && !plan.is_plain_node).then_some(passed));
             (*node, run.next) = (node.part(0, leap * stride), run.next.add(leap * stride));

@@ -5,7 +5,7 @@
 
 use crate::engine::download::memory::Region;
 use crate::engine::plan::Plan;
-use crate::engine::walk::{Batch, DevicePtr, Mapped, Place, RangeSet};
+use crate::engine::walk::{Batch, DevicePtr, InlinedMap, Place, RangeSet};
 use smallvec::SmallVec;
 use std::hint::select_unpredictable;
 
@@ -21,8 +21,9 @@ pub(super) struct OpenClaim {
     /// The bytes of the blocks that were added since it was opened.
     bytes: usize,
     shift: u32,
-    /// What to add to a block's end before rounding that down to the granule, and a mask for the gap before it.
+    /// A block's end is rounded up to a multiple of one more than this.
     round: usize,
+    /// All ones if a claim may take in the padding before a block, and otherwise 0.
     gap_mask: usize,
 }
 
@@ -39,7 +40,7 @@ impl OpenClaim {
     #[inline(always)]
     pub fn add_each(&mut self, closed: &mut RangeSet, blocks: impl Iterator<Item = (DevicePtr, usize, usize)>) {
         let mut ended = Batch::new();
-        let replaced = Mapped(blocks, |(address, bytes, align)| self.extend_or_replace(address, bytes, align));
+        let replaced = InlinedMap(blocks, |(address, bytes, align)| self.extend_or_replace(address, bytes, align));
         ended.select(replaced).iter().for_each(|&[start, end]| closed.add(start..end, self.shift));
     }
 

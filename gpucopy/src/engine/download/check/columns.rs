@@ -3,8 +3,8 @@
 use super::pointer::{MOST_BYTES, claim};
 use super::saved::list_block;
 use super::state::Checker;
-use crate::engine::download::frontier::{Array, Context, Pair};
-use crate::engine::plan::Columns;
+use crate::engine::download::frontier::{DeviceBlock, Pair, PairContext};
+use crate::engine::plan::ColumnsStep;
 use crate::engine::schedule::Walked;
 use crate::engine::walk::{DevicePtr, Element, HostPtr};
 use crate::error::Problem;
@@ -15,9 +15,9 @@ use crate::types::shape::Elements;
 /// `array` must have the device bytes of such an array. If the context says so, it must have a valid old one too.
 pub(super) unsafe fn columns(
     checker: &mut Checker,
-    columns: &'static Columns,
+    columns: &'static ColumnsStep,
     array: Pair,
-    context: Context,
+    context: PairContext,
 ) -> Walked {
     // SAFETY: the length follows a word for each column, and an old array is valid and this worker's alone.
     let (len, old): (usize, _) = unsafe {
@@ -55,7 +55,7 @@ pub(super) unsafe fn columns(
         let new = members.split(if plan.reach.paired { paired.saturating_sub(first) } else { 0 });
         // SAFETY: the reader has found these bytes. Each column reads its own member of the old elements.
         unsafe {
-            checker.frontier.push(Array { context: Context::new(true), ..members })?;
+            checker.frontier.push(DeviceBlock { context: PairContext::new(true), ..members })?;
             checker.frontier.push(new)?;
         }
     }

@@ -76,9 +76,9 @@ pub(super) fn describe(memory: &Memory, miss: Miss, element: &Shape, address: us
                 ),
             )
         }
-        Miss::PastEnd(room) => {
+        Miss::PastEnd(rest) => {
             let message = format!(
-                "has {len} of `{name}`, which reach past the end of the {room} bytes at {address:#x}; \
+                "has {len} of `{name}`, which reach past the end of the {rest} bytes at {address:#x}; \
                  a kernel that raises a length must first allocate the room"
             );
             (Problem::Length, message)

@@ -5,7 +5,7 @@ use crate::engine::download::memory::Memory;
 use crate::engine::download::pairing::device_key;
 use crate::engine::download::reader::Reader;
 use crate::engine::download::table::DeviceTable;
-use crate::engine::plan::{EMPTY, Program, Search, SortingBytes};
+use crate::engine::plan::{EMPTY, KeySearch, Program, SortingBytes};
 use crate::engine::walk::{BATCH, Batch, DevicePtr, prefetch, zeroed_atomics_on};
 use foldhash::quality::RandomState;
 use smallvec::SmallVec;
@@ -70,7 +70,7 @@ impl HashedMap {
         let mut last = None;
         let mut is_found = |slot: usize| {
             let word = table.table.word_for(&table.map.key, key_in(reader, program, table, slot), self.seed);
-            let Search { slots: ring, home, mark } = table.table.search(word, table.slots, self.seed);
+            let KeySearch { slots: ring, home, mark } = table.table.search(word, table.slots, self.seed);
             if !ring.contains(&slot) || table.mark(slot) != mark {
                 return false;
             }

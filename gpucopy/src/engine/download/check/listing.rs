@@ -23,7 +23,7 @@ pub(super) struct BlockKind {
 
 /// Blocks of one zone that lie side by side, with at most their padding between them.
 #[derive(Clone, Copy)]
-pub(crate) struct Run {
+pub(crate) struct BlockRun {
     pub start: usize,
     pub end: usize,
     /// Where the padding before it may start.
@@ -36,10 +36,10 @@ pub(crate) struct Run {
     pub plan: &'static Plan,
 }
 
-impl Run {
+impl BlockRun {
     /// Takes in a run of the same type that overlaps it or is its neighbour, and returns whether it did.
     #[inline]
-    pub fn absorb(&mut self, other: &Run) -> bool {
+    pub fn absorb(&mut self, other: &BlockRun) -> bool {
         let joins = (self.region, self.plan.signature) == (other.region, other.plan.signature)
             && other.padding <= self.end
             && self.padding <= other.end;
@@ -54,7 +54,7 @@ impl Run {
 /// What one worker has listed.
 #[derive(Default)]
 pub(crate) struct Listing {
-    /// If the goal is only to find the pointers: the slot of each, and what it holds.
+    /// If the goal is only to find the pointers: the address of each, and what it holds.
     pub(in crate::engine::download) pointers: Vec<(usize, usize)>,
     /// For a save: the blocks that the value reaches.
     blocks: Vec<(BlockKind, RangeSet)>,
@@ -66,13 +66,13 @@ pub(crate) struct Listing {
     pub spares: Vec<Range<usize>>,
     /// The address and the length of each array whose length is recorded.
     pub lengths: Vec<(usize, usize)>,
-    /// The slot of each such pointer to no elements, and what it holds.
+    /// The address of each such pointer to no elements, and what it holds.
     pub empties: Vec<(usize, usize)>,
-    /// The slot where each hashed map has the number of its field, and that number in this process.
+    /// The address where each hashed map has the number of its field, and that number in this process.
     pub field_numbers: Vec<(usize, usize)>,
-    /// The slot, the address and the kind of object of each `Weak`, until it is known whether the object lives.
+    /// For each `Weak`, until it is known whether its object lives: its address, what it holds, and its kind of object.
     pub(super) weaks: Vec<(usize, usize, usize)>,
-    /// The slot, the address and the target of each link, until it is known whether that is an end.
+    /// For each link, until it is known whether it points at an end: its address, what it holds, and its target type.
     pub(super) links: Vec<(usize, usize, usize)>,
     /// The address of each empty array that has a run, and the target that its end is.
     pub(super) empty_arrays: Vec<(usize, usize)>,
@@ -98,7 +98,7 @@ impl Listing {
     }
 
     /// All that the value reaches, but for the root, in no order. Runs may overlap.
-    pub fn runs(all: &[Listing], program: &'static Program, memory: &Memory) -> Vec<Run> {
+    pub fn runs(all: &[Listing], program: &'static Program, memory: &Memory) -> Vec<BlockRun> {
         let mut blocks: Vec<_> = all.iter().flat_map(|listing| &listing.blocks).collect();
         blocks.sort_unstable_by_key(|(kind, _)| *kind);
         let mut runs = Vec::new();
@@ -108,7 +108,7 @@ impl Listing {
             let (plan, region) = (region.plan.unwrap_or(&program.plans[plan]), region.start);
             let padding =
                 |start: usize| start.saturating_sub(gap + if start & (granule - 1) == 0 { granule - 1 } else { 0 });
-            let run = |Range { start, end }| Run { start, end, padding: padding(start), align, region, plan };
+            let run = |Range { start, end }| BlockRun { start, end, padding: padding(start), align, region, plan };
             runs.extend(union_of(sets.iter().map(|(_, set)| set), padding, memory.pool).into_iter().map(run));
         }
         runs
@@ -125,16 +125,16 @@ impl Listing {
         let empty_arrays: HashSet<_> = all.iter().flat_map(|listing| listing.empty_arrays.iter().copied()).collect();
         pool.for_each(all.iter_mut(), |listing| {
             let (mut objects, last) = (ObjectView::new(objects), &mut listing.last_region);
-            for (slot, address, kind) in std::mem::take(&mut listing.weaks) {
+            for (pointer_at, address, kind) in std::mem::take(&mut listing.weaks) {
                 let lives = objects.get(kind, &[address, 0, 0]).is_some();
-                table.set(last, slot, if lives { Held::Inside } else { Held::Nothing });
+                table.set(last, pointer_at, if lives { Held::Inside } else { Held::Nothing });
             }
-            for (slot, address, target) in std::mem::take(&mut listing.links) {
-                let (ends, end) = (&links[target + 1], target + 1);
+            for (pointer_at, address, target_type) in std::mem::take(&mut listing.links) {
+                let (ends, end) = (&links[target_type + 1], target_type + 1);
                 let is_end = !ends.is_empty() && ends.get(address).is_some() && !empty_arrays.contains(&(address, end));
-                table.set(last, slot, if is_end { Held::End } else { Held::Inside });
+                table.set(last, pointer_at, if is_end { Held::End } else { Held::Inside });
             }
-            listing.field_numbers.iter().for_each(|(slot, _)| table.set(last, *slot, Held::Nothing));
+            listing.field_numbers.iter().for_each(|(pointer_at, _)| table.set(last, *pointer_at, Held::Nothing));
         });
     }
 }

@@ -5,9 +5,9 @@
 use super::pointer::find_and_claim;
 use super::state::{Checker, KeyRun, Mode, Suspect};
 use super::table::tables;
-use crate::engine::download::frontier::{Array, Context, Pair};
+use crate::engine::download::frontier::{DeviceBlock, Pair, PairContext};
 use crate::engine::download::pairing::{Entries, pair_entries};
-use crate::engine::plan::Map;
+use crate::engine::plan::MapStep;
 use crate::engine::schedule::Walked;
 use crate::engine::upload::{list_entries, sort_entries};
 use crate::engine::walk::{At, DevicePtr};
@@ -16,7 +16,7 @@ use crate::error::Problem;
 /// How many entries of a map one thread checks the order of at a time.
 const KEYS: usize = 2048;
 
-pub(super) unsafe fn map(checker: &mut Checker, map: &'static Map, value: Pair, context: Context) -> Walked {
+pub(super) unsafe fn map(checker: &mut Checker, map: &'static MapStep, value: Pair, context: PairContext) -> Walked {
     let (program, pool) = (checker.job.program, checker.job.memory.pool);
     checker.tables.defaults[map.empty] += usize::from(checker.is_new(context.is_old));
     // SAFETY: the map has that form on the device.
@@ -39,7 +39,7 @@ pub(super) unsafe fn map(checker: &mut Checker, map: &'static Map, value: Pair, 
         };
         return checker.fail(Problem::Invalid, message);
     }
-    if entries.is_empty() || !(context.is_old && program.plans[map.target].reach.paired) {
+    if entries.is_empty() || !(context.is_old && program.plans[map.plan].reach.paired) {
         // SAFETY: the reader has found the bytes of these entries.
         return entries.into_iter().try_for_each(|array| unsafe { checker.frontier.push(array) });
     }
@@ -61,15 +61,20 @@ pub(super) unsafe fn map(checker: &mut Checker, map: &'static Map, value: Pair, 
         unsafe {
             let Some(index) = pair else { return checker.frontier.push(entry) };
             map.parts.iter().zip(old[index].parts).try_for_each(|(&(part, _), host)| {
-                checker.frontier.push(Array { plan: &program.plans[part], host, context: Context::new(true), ..entry })
+                checker.frontier.push(DeviceBlock {
+                    plan: &program.plans[part],
+                    host,
+                    context: PairContext::new(true),
+                    ..entry
+                })
             })
         }
     })
 }
 
 /// Claims the entries of a sorted map, and lists their keys for the end of the check.
-unsafe fn sorted(checker: &mut Checker, map: &'static Map, value: Pair) -> Walked<Entries> {
-    let plan = &checker.job.program.plans[map.target];
+unsafe fn sorted(checker: &mut Checker, map: &'static MapStep, value: Pair) -> Walked<Entries> {
+    let plan = &checker.job.program.plans[map.plan];
     // SAFETY: such a map is a slice of entries on the device.
     let (address, len): (DevicePtr, usize) = unsafe { (value.bytes.read(), value.bytes.add(8).read()) };
     checker.note_pointer(value, address);

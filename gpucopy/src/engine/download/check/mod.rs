@@ -19,13 +19,13 @@ mod staying;
 mod table;
 mod verdict;
 
-pub(crate) use listing::{Listing, Run};
+pub(crate) use listing::{BlockRun, Listing};
 pub(crate) use pointer_table::{Held, PointerTable};
 pub(super) use state::Goal;
 pub(crate) use state::Move;
 
 use super::forms::FormRun;
-use super::frontier::{Array, Context};
+use super::frontier::{DeviceBlock, PairContext};
 use super::memory::Memory;
 use super::origin::{Failure, Origin};
 use super::steps::start;
@@ -34,7 +34,7 @@ use crate::engine::walk::{DevicePtr, Fault, HostPtr, LinkMaps, ObjectTables, are
 use crate::error::Problem;
 use foldhash::HashMap;
 use smallvec::SmallVec;
-use state::{Checker, Job, LentBytes, Mode, SideTables, Suspect};
+use state::{CheckJob, CheckTables, Checker, LentBytes, Mode, Suspect};
 use std::sync::atomic::AtomicUsize;
 
 /// What to check. Invariant: `old` is null, or as many valid root elements as the origin has, borrowed mutably.
@@ -110,7 +110,7 @@ impl<'a> Request<'a> {
     }
 
     /// Returns the side tables of the other workers.
-    fn walk(self, checker: &mut Checker) -> Result<Vec<SideTables>, Suspect> {
+    fn walk(self, checker: &mut Checker) -> Result<Vec<CheckTables>, Suspect> {
         let mut others = Vec::new();
         let walked = self.run(checker, &mut others);
         std::iter::once(&mut *checker).chain(&mut others).for_each(|worker| worker.claims.close_all());
@@ -128,7 +128,7 @@ impl<'a> Request<'a> {
 
     /// Looks at what all the workers have gathered. The caller fills in `objects` and `pointer_table`.
     #[inline(always)]
-    fn conclude(self, tables: &mut [&mut SideTables]) -> Result<Checked<'a>, Suspect> {
+    fn conclude(self, tables: &mut [&mut CheckTables]) -> Result<Checked<'a>, Suspect> {
         let (memory, program) = (self.memory, self.origin.program);
         verdict::check_keys(memory, program, tables)?;
         let nulls = tables.iter().map(|tables| tables.nulls).sum();
@@ -166,7 +166,7 @@ impl<'a> Request<'a> {
         }
     }
 
-    fn job<'j>(self, mode: Mode<'j>) -> Job<'j>
+    fn job<'j>(self, mode: Mode<'j>) -> CheckJob<'j>
     where
         'a: 'j,
     {
@@ -175,7 +175,7 @@ impl<'a> Request<'a> {
         let moving_bytes = if goal == Goal::New && len.is_none() { root.stride + root.gap(false) } else { 0 };
         // A saved value's zones can be far larger than its file.
         let zone_of = |kind: &_| memory.zone_of(kind).filter(|_| goal != Goal::Saved(Move::Restore));
-        Job {
+        CheckJob {
             memory,
             program,
             goal,
@@ -203,9 +203,9 @@ impl<'a> Request<'a> {
             return checker.missed(miss, plan, address, len);
         }
         if let Some(root) = pointer::claim(checker, plan, address, len, self.origin.len.is_some())? {
-            let context = Context::new(!self.old.is_null() && plan.reach.paired);
+            let context = PairContext::new(!self.old.is_null() && plan.reach.paired);
             // SAFETY: the reader has found the root's bytes, and by the invariant the old elements are valid.
-            unsafe { start(checker, Array { host: self.old, context, ..root })? };
+            unsafe { start(checker, DeviceBlock { host: self.old, context, ..root })? };
         }
         share(checker, (!checker.frontier.position.records_paths()).then_some(self.memory.pool), others)
     }

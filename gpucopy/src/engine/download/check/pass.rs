@@ -6,12 +6,12 @@ use super::state::{Checker, Goal, Mode, Suspect};
 use super::staying::lengths_agree;
 use super::{columns, map, pointers};
 use crate::engine::download::forms::FormRun;
-use crate::engine::download::frontier::{Context, Frontier, Pair, Strip, Work};
-use crate::engine::download::steps::{Pass, advance, run};
+use crate::engine::download::frontier::{Frontier, Pair, PairContext, Strip, Work};
+use crate::engine::download::steps::{DevicePass, advance, run};
 use crate::engine::download::unchanged::UnchangedPart;
-use crate::engine::plan::{Choice, Columns, Follow, Map, Mark, Number, Op, Plan, Step, read_integer};
+use crate::engine::plan::{Choice, ColumnsStep, Follow, MapStep, Number, Op, Plan, Site, Step, read_integer};
 use crate::engine::schedule::{Stop, Walked, Worker};
-use crate::engine::walk::{Batch, DevicePtr, Room};
+use crate::engine::walk::{Batch, DevicePtr, TempBuffer};
 use crate::error::{Problem, short_name};
 use crate::types::layout::Layout;
 use crate::types::shape::{Cell, Scalar, Shape};
@@ -23,7 +23,7 @@ fn as_new(mut parts: Strip) -> Strip {
     parts
 }
 
-impl<'a> Pass<'a> for Checker<'a> {
+impl<'a> DevicePass<'a> for Checker<'a> {
     #[inline(always)]
     fn frontier(&mut self) -> &mut Frontier<'a> {
         &mut self.frontier
@@ -84,17 +84,19 @@ impl<'a> Pass<'a> for Checker<'a> {
     }
 
     #[inline(never)]
-    unsafe fn link(&mut self, target: usize, links: Strip) -> Walked {
+    unsafe fn link(&mut self, target_type: usize, links: Strip) -> Walked {
         // SAFETY: a link is one address.
         let address_of = |link: Pair| unsafe { link.bytes.read::<DevicePtr>() };
         let (mut addresses, moving) = (links.map(|link| address_of(link).addr()), &self.job.moving);
         if self.job.goal.is_saved() {
-            if Layout::of(self.job.program.targets[target].shape).size == 0 && addresses.clone().any(|one| one != 0) {
+            if Layout::of(self.job.program.target_types[target_type].shape).size == 0
+                && addresses.clone().any(|one| one != 0)
+            {
                 let message = "is a link to a type of no size, whose address can be that of a neighbour too; \
                                point it at the struct around that";
                 return self.fail(Problem::Invalid, message);
             }
-            let listed = links.map(|link| (link.address.addr(), address_of(link).addr(), target));
+            let listed = links.map(|link| (link.address.addr(), address_of(link).addr(), target_type));
             self.tables.listing.links.extend(listed.filter(|(_, address, _)| *address != 0));
         }
         match self.job.mode {
@@ -102,9 +104,9 @@ impl<'a> Pass<'a> for Checker<'a> {
             // While paths are recorded, a strip has one element.
             Mode::Paths(Suspect::Links(maps)) => match addresses.next().unwrap_or(0) {
                 0 => {}
-                address if maps[target].get(address).is_none_or(|value| value.load(Relaxed) == 0) => {
+                address if maps[target_type].get(address).is_none_or(|value| value.load(Relaxed) == 0) => {
                     let (problem, message) =
-                        describe_link(self.job.memory, self.job.program.targets[target].shape, address);
+                        describe_link(self.job.memory, self.job.program.target_types[target_type].shape, address);
                     return self.fail(problem, message);
                 }
                 address if moving.contains(&address) => {
@@ -116,31 +118,31 @@ impl<'a> Pass<'a> for Checker<'a> {
             },
             _ => {
                 let moves = !moving.is_empty() && addresses.clone().any(|address| moving.contains(&address));
-                self.tables.has_bad_link |= !self.tables.links[target][0].add(addresses) || moves;
+                self.tables.has_bad_link |= !self.tables.links[target_type][0].add(addresses) || moves;
             }
         }
         Ok(())
     }
 
     #[inline(never)]
-    fn mark(&mut self, mark: &Mark, targets: Strip) {
-        if let (1, Some((first, [_, stride]))) = (mark.count, targets.as_array()) {
-            self.tables.add_targets(mark.target, first.address, stride, targets.len());
-        } else if mark.count == 1 {
-            self.tables.links[mark.target][1].add(targets.map(|pair| pair.address.addr()));
+    fn targets(&mut self, site: &Site, targets: Strip) {
+        if let (1, Some((first, [_, stride]))) = (site.count, targets.as_array()) {
+            self.tables.add_targets(site.target_type, first.address, stride, targets.len());
+        } else if site.count == 1 {
+            self.tables.links[site.target_type][1].add(targets.map(|pair| pair.address.addr()));
         } else {
-            targets.for_each(|pair| self.tables.add_targets(mark.target, pair.address, mark.stride, mark.count));
+            targets.for_each(|pair| self.tables.add_targets(site.target_type, pair.address, site.stride, site.count));
         }
     }
 
     #[inline(never)]
-    unsafe fn map(&mut self, map: &'static Map, maps: Strip) -> Walked {
+    unsafe fn map(&mut self, map: &'static MapStep, maps: Strip) -> Walked {
         // SAFETY: each part is such a map.
         maps.iter().try_for_each(|value| unsafe { map::map(self, map, value, maps.context) })
     }
 
     #[inline(never)]
-    unsafe fn columns(&mut self, columns: &'static Columns, arrays: Strip) -> Walked {
+    unsafe fn columns(&mut self, columns: &'static ColumnsStep, arrays: Strip) -> Walked {
         // SAFETY: each part is such an array.
         arrays.iter().try_for_each(|array| unsafe { columns::columns(self, columns, array, arrays.context) })
     }
@@ -236,12 +238,12 @@ impl<'a> Pass<'a> for Checker<'a> {
         unsafe { run(self, steps, if cells.context.is_old { cells.insides(cell) } else { cells }) }
     }
 
-    unsafe fn unaligned(&mut self, shape: &Shape, steps: &'static [Step], field: Pair, context: Context) -> Walked {
+    unsafe fn unaligned(&mut self, shape: &Shape, steps: &'static [Step], field: Pair, context: PairContext) -> Walked {
         let unchanged = self.tables.unchanged.len();
         // SAFETY: the steps are those of the field, and an aligned copy of an old one is as good to read.
         unsafe {
             let mut walk = |host| run(self, steps, Strip::new(&[Pair { host, ..field }], context));
-            if context.is_old { Room::with_copy(shape, field.host, walk)? } else { walk(field.host)? }
+            if context.is_old { TempBuffer::with_copy(shape, field.host, walk)? } else { walk(field.host)? }
         }
         // They would point into the copy.
         self.tables.unchanged.truncate(unchanged);
@@ -277,7 +279,7 @@ impl Worker for Checker<'_> {
         self.frontier.work.append(work);
     }
 
-    fn step(&mut self) -> Walked {
+    fn advance(&mut self) -> Walked {
         let walked = advance(self);
         self.objects.release();
         let bytes = std::mem::take(&mut self.claims.bytes);

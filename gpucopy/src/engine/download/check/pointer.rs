@@ -7,7 +7,7 @@ use super::cycles::Edge;
 use super::nulls::{FIXED, count_null};
 use super::saved::{list_block, list_pointer};
 use super::state::{Checker, Goal, Mode, Suspect};
-use crate::engine::download::frontier::{Array, Context, Pair};
+use crate::engine::download::frontier::{DeviceBlock, Pair, PairContext};
 use crate::engine::download::lengths::{NoLength, lengths};
 use crate::engine::download::pairing::{OldElements, old_elements};
 use crate::engine::plan::{Count, Follow, Plan};
@@ -27,17 +27,17 @@ pub(super) unsafe fn follow_one(
     follow: &'static Follow,
     plan: &'static Plan,
     pointer: Pair,
-    context: Context,
+    context: PairContext,
 ) -> Walked {
     let goal = checker.job.goal;
     // SAFETY: every form starts with the address, and the pointer is in its struct.
-    let (address, (len, row)) =
+    let (address, (len, row_lens)) =
         unsafe { (pointer.bytes.read(), checked_lengths(checker, follow, plan, pointer, context)?) };
     let is_borrowed = follow.is_borrowed();
-    let (mut old, mut room) = (OldElements::NONE, len);
+    let (mut old, mut capacity) = (OldElements::NONE, len);
     if goal.is_saved() {
         // SAFETY: it is such a pointer.
-        room = unsafe { list_pointer(checker, follow, plan, pointer, len)? };
+        capacity = unsafe { list_pointer(checker, follow, plan, pointer, len)? };
     } else if goal == Goal::Pointers {
         if matches!(follow.owner, Owner::Foreign(_)) {
             return Ok(());
@@ -45,7 +45,7 @@ pub(super) unsafe fn follow_one(
         checker.note_pointer(pointer, address);
     } else if context.is_old && (is_borrowed || plan.reach.paired || follow.has_function()) {
         // SAFETY: the old pointer is valid, and this worker's alone.
-        old = unsafe { old_elements(follow, pointer.host, context.rows[1], plan.shape.size, None) };
+        old = unsafe { old_elements(follow, pointer.host, context.row_lens[1], plan.shape.size, None) };
         let own = old.len();
         if is_borrowed && !fits(follow, own, len) {
             let remedy = "keep the length, or make the field own its data";
@@ -65,15 +65,15 @@ pub(super) unsafe fn follow_one(
     if follow.is_indexed {
         checker.tables.add_end(plan, address, len);
     }
-    if room == 0 {
+    if capacity == 0 {
         return if address.is_null() && follow.count.is_recorded() {
             count_null(checker, follow, pointer)
         } else {
             Ok(())
         };
     }
-    if let Err(miss) = checker.frontier.reader.find(plan, address, room) {
-        return checker.missed(miss, plan, address, room);
+    if let Err(miss) = checker.frontier.reader.find(plan, address, capacity) {
+        return checker.missed(miss, plan, address, capacity);
     }
     let mut object = context.holder(pointer);
     let is_first = match follow.owner {
@@ -81,7 +81,7 @@ pub(super) unsafe fn follow_one(
         Owner::Scratch => {
             // Kernels write all over it, so in a saved value it must be no other's.
             if goal.is_saved() {
-                claim_with_room(checker, plan, address, [0, room], true)?;
+                claim_with_capacity(checker, plan, address, [0, capacity], true)?;
             }
             false
         }
@@ -97,24 +97,24 @@ pub(super) unsafe fn follow_one(
             {
                 return Err(Stop);
             }
-            list_block(checker, plan, address, room, true);
+            list_block(checker, plan, address, capacity, true);
             checker.tables.add_plain_targets(plan, address, len);
             false
         }
         // With no old value, only the device can say which of these are one array.
         _ if is_borrowed && goal.lists_pointers() => {
-            agrees(checker, follow, [address.addr(), len, if goal.is_saved() { row } else { 0 }], 1)?
+            agrees(checker, follow, [address.addr(), len, if goal.is_saved() { row_lens } else { 0 }], 1)?
         }
         Owner::Raw(Raw::Mut) if checker.job.has_aliases => {
             let start = old.start().addr().min(usize::MAX - 1);
-            agrees(checker, follow, [start, old.len(), 1], row.saturating_add(1))?;
+            agrees(checker, follow, [start, old.len(), 1], row_lens.saturating_add(1))?;
             agrees(checker, follow, [start, old.len(), 0], address.addr())?
         }
         _ => true,
     };
     if is_first {
         // SAFETY: the block has been found in the plan's window, and those are its old elements.
-        unsafe { take(checker, plan, (address, [len, room]), follow.is_indexed, object, row, old)? };
+        unsafe { take(checker, plan, (address, [len, capacity]), follow.is_indexed, object, row_lens, old)? };
     }
     Ok(())
 }
@@ -124,21 +124,22 @@ fn fits(follow: &Follow, own: usize, len: usize) -> bool {
     own == len || (matches!(follow.count, Count::Terminated) && (1..own).contains(&len))
 }
 
-/// The length that the device gives a pointer, and the word that goes with its block.
+/// The length that the device gives a pointer, and the row lengths of its block.
 #[inline(always)]
 unsafe fn checked_lengths(
     checker: &mut Checker,
     follow: &Follow,
     plan: &Plan,
     pointer: Pair,
-    context: Context,
+    context: PairContext,
 ) -> Walked<(usize, usize)> {
     // SAFETY: the pointer is in its struct.
-    let (len, row) = match unsafe { lengths(&mut checker.frontier.reader, follow, plan, pointer, context.rows[0]) } {
-        Ok(lengths) => lengths,
-        // SAFETY: every form starts with the address.
-        Err(reason) => return refuse_length(checker, follow, plan, unsafe { pointer.bytes.read() }, reason),
-    };
+    let (len, row_lens) =
+        match unsafe { lengths(&mut checker.frontier.reader, follow, plan, pointer, context.row_lens[0]) } {
+            Ok(lengths) => lengths,
+            // SAFETY: every form starts with the address.
+            Err(reason) => return refuse_length(checker, follow, plan, unsafe { pointer.bytes.read() }, reason),
+        };
     // SAFETY: the third word of a vector is its capacity.
     let capacity = if follow.form == Form::Vec { unsafe { pointer.bytes.add(16).read() } } else { usize::MAX };
     if len > capacity {
@@ -146,7 +147,7 @@ unsafe fn checked_lengths(
             format!("has the size {len}, which is over its capacity of {capacity}; grow it with its own methods");
         return checker.fail(Problem::Length, message);
     }
-    Ok((len, row))
+    Ok((len, row_lens))
 }
 
 #[cold]
@@ -170,9 +171,9 @@ fn refuse_length<T>(
             let address = address.addr();
             (Problem::Outside, format!("holds {address:#x}, which is not the start of an array that went up; {FIXED}"))
         }
-        NoLength::Unterminated(room) => {
+        NoLength::Unterminated(capacity) => {
             let end = if plan.text { "NUL" } else { "null pointer" };
-            (Problem::Length, format!("has no {end} in its {room} elements; have the kernel keep one at the end"))
+            (Problem::Length, format!("has no {end} in its {capacity} elements; have the kernel keep one at the end"))
         }
     };
     checker.fail(problem, message)
@@ -240,27 +241,27 @@ pub(super) fn claim(
     address: DevicePtr,
     len: usize,
     is_indexed: bool,
-) -> Walked<Option<Array>> {
-    claim_with_room(checker, plan, address, [len, len], is_indexed)
+) -> Walked<Option<DeviceBlock>> {
+    claim_with_capacity(checker, plan, address, [len, len], is_indexed)
 }
 
 /// The same for a block of which only the first `len` elements are in use.
 #[inline(always)]
-fn claim_with_room(
+fn claim_with_capacity(
     checker: &mut Checker,
     plan: &'static Plan,
     address: DevicePtr,
-    [len, room]: [usize; 2],
+    [len, capacity]: [usize; 2],
     is_indexed: bool,
-) -> Walked<Option<Array>> {
+) -> Walked<Option<DeviceBlock>> {
     if len.saturating_mul(plan.shape.size) > MOST_BYTES {
         return checker.fail(Problem::Length, format!("has {len} elements, which no host can hold"));
     }
     let is_root = std::ptr::eq(plan, checker.job.program.root());
     if !is_root {
-        list_block(checker, plan, address, room, is_indexed);
+        list_block(checker, plan, address, capacity, is_indexed);
     }
-    let (Checker { frontier, claims, tables, .. }, bytes) = (&mut *checker, room * plan.stride);
+    let (Checker { frontier, claims, tables, .. }, bytes) = (&mut *checker, capacity * plan.stride);
     let place = frontier.position.place();
     if frontier.position.records_paths() {
         claims.add_with_place(address, bytes, place);
@@ -293,14 +294,14 @@ fn claim_with_room(
     }
     let late = checker.frontier.reader.locate(plan, address, len).or(Err(Stop))?;
     if !plan.text {
-        return Ok(Some(Array {
+        return Ok(Some(DeviceBlock {
             place,
             first: if is_indexed { 0 } else { NO_INDEX },
-            ..Array::new(plan, late, address, HostPtr::NULL, len)
+            ..DeviceBlock::new(plan, late, address, HostPtr::NULL, len)
         }));
     }
     checker.frontier.effort += len / 64;
-    // It has been read already to find its end, but perhaps in pieces. The build now has a copy of the whole.
+    // A C string needs no more checks. `locate` has fetched it in one piece, as the build needs it.
     if is_c_string {
         return Ok(None);
     }
@@ -320,7 +321,7 @@ pub(super) fn find_and_claim(
     plan: &'static Plan,
     address: DevicePtr,
     len: usize,
-) -> Walked<Option<Array>> {
+) -> Walked<Option<DeviceBlock>> {
     match (len > 0).then(|| checker.frontier.reader.find(plan, address, len)) {
         None => Ok(None),
         Some(Ok(())) => claim(checker, plan, address, len, true),
@@ -336,15 +337,15 @@ unsafe fn take(
     (address, lens): (DevicePtr, [usize; 2]),
     is_indexed: bool,
     object: DevicePtr,
-    row: usize,
+    row_lens: usize,
     old: OldElements,
 ) -> Walked {
-    let Some(mut array) = claim_with_room(checker, plan, address, lens, is_indexed)? else { return Ok(()) };
-    (array.object, array.context.rows) = (object, [row, old.row]);
+    let Some(mut array) = claim_with_capacity(checker, plan, address, lens, is_indexed)? else { return Ok(()) };
+    (array.object, array.context.row_lens) = (object, [row_lens, old.row_lens]);
     for run in old.runs.into_iter().filter(|run| run.len > 0 && plan.reach.paired) {
-        let (rest, context) = (array.split(run.len.min(array.len)), Context { is_old: true, ..array.context });
+        let (rest, context) = (array.split(run.len.min(array.len)), PairContext { is_old: true, ..array.context });
         // SAFETY: both sides have that many elements, and no other pointer of the old value leads to them.
-        unsafe { checker.frontier.push(Array { host: HostPtr::new(run.start), context, ..array })? };
+        unsafe { checker.frontier.push(DeviceBlock { host: HostPtr::new(run.start), context, ..array })? };
         array = rest;
     }
     // SAFETY: the reader has found the bytes of these elements.

@@ -13,7 +13,7 @@ use crate::engine::download::pairing::{have_same_lengths, old_arrays};
 use crate::engine::download::unchanged::UnchangedPart;
 use crate::engine::plan::{Follow, Plan, Step};
 use crate::engine::schedule::{Stop, Walked};
-use crate::engine::walk::{BATCH, Batch, DevicePtr, HostPtr, Mapped};
+use crate::engine::walk::{BATCH, Batch, DevicePtr, HostPtr, InlinedMap};
 use crate::types::layout::array_align;
 use crate::types::shape::{Form, Kind, Owner, Scalar};
 use std::hint::select_unpredictable;
@@ -27,7 +27,7 @@ pub(super) unsafe fn follow(
     step: &'static Step,
     pointers: Strip,
 ) -> Walked {
-    let plan = &checker.job.program.plans[follow.target];
+    let plan = &checker.job.program.plans[follow.plan];
     if follow.stays() && pointers.context.is_old {
         for pointer in pointers.iter().filter(|_| checker.job.goal == Goal::Trial) {
             // SAFETY: the old pointer is valid, and so readable.
@@ -116,7 +116,7 @@ unsafe fn boxes(
     let (Checker { frontier, claims, .. }, mut found) = (&mut *checker, Batch::new());
     pointers.context.is_old = is_paired;
     // Elements that the walk does not visit need only lie in the region. Others must have arrived too.
-    let (window, is_visited) = (frontier.reader.window(plan), !plan.plain || plan.has_marks);
+    let (window, is_visited) = (frontier.reader.window(plan), !plan.plain || plan.has_targets);
     let bounds = if is_visited { window.at_hand() } else { window.whole() };
     // SAFETY: the pointers are boxes.
     let Some(found) = (unsafe { frontier.find_boxes(plan, bounds, pointers, &mut found) }) else { return false };
@@ -125,7 +125,7 @@ unsafe fn boxes(
     }
     let mut open = claims.open(plan, &window.region);
     let stride = plan.stride;
-    open.add_each(&mut claims.closed, Mapped(found.iter(), |element: &Pair| (element.address, stride, 1)));
+    open.add_each(&mut claims.closed, InlinedMap(found.iter(), |element: &Pair| (element.address, stride, 1)));
     claims.give_back(plan, open);
     if is_visited {
         // SAFETY: the window has their bytes at hand, and those that are old are valid.
@@ -158,7 +158,7 @@ unsafe fn usual_arrays(
     pointers: Strip,
     arrays: &[(DevicePtr, usize)],
 ) -> Walked<bool> {
-    let (plan, is_old) = (&checker.job.program.plans[follow.target], pointers.context.is_old);
+    let (plan, is_old) = (&checker.job.program.plans[follow.plan], pointers.context.is_old);
     let is_kept = follow.is_borrowed() || follow.count.is_function();
     // A link may point at the end of an array, but not at that of a single element.
     if (is_kept && (!is_old || checker.job.has_aliases)) || (plan.end.is_some() && !follow.is_indexed) {
@@ -208,7 +208,7 @@ unsafe fn small_arrays(
     match run.zip(filled.clone().next().map(block)) {
         // A run is one claim, which starts as its first array does.
         Some(((start, bytes), (.., align))) => open.add(&mut claims.closed, start, bytes, align),
-        None => open.add_each(&mut claims.closed, Mapped(filled.clone(), block)),
+        None => open.add_each(&mut claims.closed, InlinedMap(filled.clone(), block)),
     }
     claims.give_back(plan, open);
     if matches!(plan.shape.kind, Kind::Scalar(Scalar::Utf8)) {
@@ -226,7 +226,7 @@ unsafe fn small_arrays(
         }));
         // SAFETY: the window has their bytes at hand, and old elements are valid and this worker's alone.
         unsafe { frontier.push_arrays(plan, firsts.iter().copied(), old.is_some()) };
-    } else if plan.has_marks {
+    } else if plan.has_targets {
         filled.for_each(|(address, len)| tables.add_plain_targets(plan, address, len));
     }
     Ok(true)

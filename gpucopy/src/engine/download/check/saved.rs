@@ -14,17 +14,17 @@ use crate::error::Problem;
 use crate::types::layout::array_align;
 use crate::types::shape::{Form, Owner};
 
-/// Lists a block of `room` elements that lies in the plan's window.
+/// Lists a block of `capacity` elements that lies in the plan's window.
 #[inline(always)]
 pub(super) fn list_block(
     checker: &mut Checker,
     plan: &'static Plan,
     address: DevicePtr,
-    room: usize,
+    capacity: usize,
     is_indexed: bool,
 ) {
     if matches!(checker.job.goal, Goal::Saved(Move::Save | Move::SaveFront)) {
-        list_bytes(checker, plan, address, room * plan.stride, is_indexed);
+        list_bytes(checker, plan, address, capacity * plan.stride, is_indexed);
     }
 }
 
@@ -60,22 +60,22 @@ pub(super) unsafe fn list_pointer(
     len: usize,
 ) -> Walked<usize> {
     // SAFETY: every form starts with the address.
-    let (slot, address) = (pointer.address.addr(), unsafe { pointer.bytes.read::<usize>() });
-    let room = match follow.count {
+    let (pointer_at, address) = (pointer.address.addr(), unsafe { pointer.bytes.read::<usize>() });
+    let capacity = match follow.count {
         // SAFETY: the third word of a vector is its capacity.
         _ if follow.form == Form::Vec => unsafe { pointer.bytes.add(16).read() },
         Count::Terminated if len > 0 => checker.frontier.reader.lengths.get(address).unwrap_or(len),
         _ => len,
     };
     let listing = &mut checker.tables.listing;
-    match room {
+    match capacity {
         _ if !follow.count.is_recorded() => {}
-        0 => listing.empties.push((slot, address)),
-        _ => listing.lengths.push((address, room)),
+        0 => listing.empties.push((pointer_at, address)),
+        _ => listing.lengths.push((address, capacity)),
     }
-    if follow.form == Form::Vec && room > len {
+    if follow.form == Form::Vec && capacity > len {
         let after = |len: usize| address.saturating_add(len.saturating_mul(plan.stride));
-        listing.spares.push(after(len)..after(room));
+        listing.spares.push(after(len)..after(capacity));
     }
     match follow.owner {
         Owner::Foreign(_) => {
@@ -84,35 +84,40 @@ pub(super) unsafe fn list_pointer(
             return checker.fail(Problem::Outside, message);
         }
         _ if address == 0 => {}
-        Owner::Weak(_) => listing.weaks.push((slot, address, follow.object_kind)),
-        _ if len > 0 => checker.note_slot(slot, Held::Inside),
+        Owner::Weak(_) => listing.weaks.push((pointer_at, address, follow.object_kind)),
+        _ if len > 0 => checker.note_pointer_at(pointer_at, Held::Inside),
         _ => {
-            let becomes_null = !list_empty(checker, plan, (slot, address), room);
+            let becomes_null = !list_empty(checker, plan, (pointer_at, address), capacity);
             // Later checks of a restored value must not take it for an array that a kernel has lost.
             if becomes_null && follow.count.is_recorded() && checker.job.goal == Goal::Saved(Move::Restore) {
                 count_null(checker, follow, pointer)?;
             }
         }
     }
-    Ok(room)
+    Ok(capacity)
 }
 
 /// Lists a pointer to no elements that is not null. Its address matters if it has room, or if links can hold it. Returns
 /// false if it leads to none of the value's memory that matters, and so becomes null.
 #[cold]
-fn list_empty(checker: &mut Checker, plan: &'static Plan, (slot, address): (usize, usize), room: usize) -> bool {
+fn list_empty(
+    checker: &mut Checker,
+    plan: &'static Plan,
+    (pointer_at, address): (usize, usize),
+    capacity: usize,
+) -> bool {
     let zone = checker
         .job
         .memory
         .region(address)
         .filter(|region| region.plan.is_some_and(|its| its.signature == plan.signature));
-    match (room, plan.end, zone) {
+    match (capacity, plan.end, zone) {
         (0, None, _) => {
-            checker.note_slot(slot, Held::Nothing);
+            checker.note_pointer_at(pointer_at, Held::Nothing);
             return false;
         }
         (0, Some(_), None) => {
-            checker.note_slot(slot, Held::End);
+            checker.note_pointer_at(pointer_at, Held::End);
             return checker.job.memory.region(address - 1).is_some();
         }
         (0, Some(_), Some(zone)) => {
@@ -121,7 +126,7 @@ fn list_empty(checker: &mut Checker, plan: &'static Plan, (slot, address): (usiz
         }
         _ => {}
     }
-    checker.note_slot(slot, Held::Inside);
+    checker.note_pointer_at(pointer_at, Held::Inside);
     checker.tables.listing.empty_arrays.extend(plan.end.map(|end| (address, end)));
     true
 }

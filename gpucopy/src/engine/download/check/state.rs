@@ -11,7 +11,7 @@ use crate::engine::download::frontier::{Frontier, Pair};
 use crate::engine::download::memory::{Memory, Miss};
 use crate::engine::download::reader::DeviceBytes;
 use crate::engine::download::unchanged::UnchangedPart;
-use crate::engine::plan::{Map, Plan, Program};
+use crate::engine::plan::{MapStep, Plan, Program};
 use crate::engine::schedule::{Stop, Walked};
 use crate::engine::walk::{AddressList, DevicePtr, Fault, LinkMaps, ObjectTables, ObjectView};
 use crate::error::Problem;
@@ -86,7 +86,7 @@ pub(super) enum Suspect {
     Adapted(usize, DevicePtr),
 }
 
-pub(super) struct Job<'a> {
+pub(super) struct CheckJob<'a> {
     pub memory: &'a Memory<'a>,
     pub program: &'static Program,
     pub goal: Goal,
@@ -107,14 +107,14 @@ pub(super) struct Job<'a> {
 
 /// Entries of a map, whose keys must be in order.
 pub(super) struct KeyRun {
-    pub map: &'static Map,
+    pub map: &'static MapStep,
     pub first: (DevicePtr, DeviceBytes),
     pub len: usize,
 }
 
 /// `count` link targets of one type, at even steps on the device.
-pub(super) struct TargetRun {
-    pub target: usize,
+pub(super) struct DeviceTargets {
+    pub target_type: usize,
     pub start: DevicePtr,
     pub stride: usize,
     pub count: usize,
@@ -125,12 +125,12 @@ pub(in crate::engine::download) type LentBytes = SmallVec<[MaybeUninit<u8>; 16]>
 
 /// What one worker has gathered, for the end of the check and for the build.
 #[derive(Default)]
-pub(super) struct SideTables {
+pub(super) struct CheckTables {
     /// How many of each of the program's defaults the build will need.
     pub defaults: SmallVec<[usize; 4]>,
     /// For each type of target: what links hold, and where there is one of that type.
     pub links: Vec<[AddressList; 2]>,
-    pub target_runs: Vec<TargetRun>,
+    pub target_runs: Vec<DeviceTargets>,
     /// A link is not aligned, or points into the bytes that move.
     pub has_bad_link: bool,
     /// How many pointers with recorded lengths are null, in memory that went up.
@@ -146,30 +146,33 @@ pub(super) struct SideTables {
 }
 
 pub(super) struct Checker<'a> {
-    pub job: &'a Job<'a>,
+    pub job: &'a CheckJob<'a>,
     pub frontier: Frontier<'a>,
     pub claims: Claims,
     pub objects: ObjectView<'a>,
-    pub tables: SideTables,
+    pub tables: CheckTables,
     /// How many nodes of a list in a row have each pointed at their neighbour.
     pub nodes_in_order: usize,
 }
 
 impl<'a> Checker<'a> {
     #[inline(always)]
-    pub fn new(job: &'a Job<'a>) -> Self {
-        let Job { memory, program, mode, .. } = *job;
-        let links =
-            program.targets.iter().map(|target| [(); 2].map(|()| AddressList::new(target.device_shift))).collect();
+    pub fn new(job: &'a CheckJob<'a>) -> Self {
+        let CheckJob { memory, program, mode, .. } = *job;
+        let links = program
+            .target_types
+            .iter()
+            .map(|target_type| [(); 2].map(|()| AddressList::new(target_type.device_shift)))
+            .collect();
         Checker {
             job,
             frontier: Frontier::new(memory, program, matches!(mode, Mode::Paths(_))),
             claims: Claims::new(program.plans.len(), !matches!(mode, Mode::Quick { .. })),
             objects: ObjectView::new(&job.objects),
-            tables: SideTables {
+            tables: CheckTables {
                 defaults: SmallVec::from_elem(0, program.defaults.len()),
                 links,
-                ..SideTables::default()
+                ..CheckTables::default()
             },
             nodes_in_order: 0,
         }
@@ -206,37 +209,37 @@ impl<'a> Checker<'a> {
             Goal::Pointers if !address.is_null() => {
                 self.tables.listing.pointers.push((pointer.address.addr(), address.addr()))
             }
-            Goal::Saved(_) if !address.is_null() => self.note_slot(pointer.address.addr(), Held::Inside),
+            Goal::Saved(_) if !address.is_null() => self.note_pointer_at(pointer.address.addr(), Held::Inside),
             _ => {}
         }
     }
 
     #[inline(always)]
-    pub fn note_slot(&mut self, slot: usize, held: Held) {
-        self.job.pointer_table.set(&mut self.tables.listing.last_region, slot, held);
+    pub fn note_pointer_at(&mut self, pointer_at: usize, held: Held) {
+        self.job.pointer_table.set(&mut self.tables.listing.last_region, pointer_at, held);
     }
 }
 
-impl SideTables {
+impl CheckTables {
     /// Notes `count` link targets at even steps.
     #[inline(always)]
-    pub fn add_targets(&mut self, target: usize, start: DevicePtr, stride: usize, count: usize) {
-        let continues = |run: &&mut TargetRun| {
-            (run.target, run.stride) == (target, stride) && run.start.add(run.count * stride) == start
+    pub fn add_targets(&mut self, target_type: usize, start: DevicePtr, stride: usize, count: usize) {
+        let continues = |run: &&mut DeviceTargets| {
+            (run.target_type, run.stride) == (target_type, stride) && run.start.add(run.count * stride) == start
         };
         match self.target_runs.last_mut().filter(continues) {
             Some(run) => run.count += count,
-            None if count == 1 => _ = self.links[target][1].add([start.addr()].into_iter()),
-            None if count <= 256 && stride == self.links[target][1].granule() => {
-                self.links[target][1].add_run(start.addr(), count)
+            None if count == 1 => _ = self.links[target_type][1].add([start.addr()].into_iter()),
+            None if count <= 256 && stride == self.links[target_type][1].granule() => {
+                self.links[target_type][1].add_run(start.addr(), count)
             }
-            None => self.target_runs.push(TargetRun { target, start, stride, count }),
+            None => self.target_runs.push(DeviceTargets { target_type, start, stride, count }),
         }
     }
 
     /// Joins the runs of targets that overlap, so that none is looked up many times. Only `*const` rows can overlap so.
     pub fn join_target_runs(&mut self) {
-        let series = |run: &TargetRun| (run.target, run.stride, run.start.addr() % run.stride.max(1));
+        let series = |run: &DeviceTargets| (run.target_type, run.stride, run.start.addr() % run.stride.max(1));
         self.target_runs.sort_unstable_by_key(|run| (series(run), run.start));
         self.target_runs.dedup_by(|next, run| {
             let joins = series(next) == series(run) && next.start < run.start.add(run.count * run.stride);
@@ -257,8 +260,8 @@ impl SideTables {
 
     #[inline(always)]
     pub fn add_plain_targets(&mut self, plan: &Plan, start: DevicePtr, len: usize) {
-        plan.plain_marks(len, |mark, offset, stride, count| {
-            self.add_targets(mark.target, start.add(offset), stride, count)
+        plan.plain_targets(len, |site, offset, stride, count| {
+            self.add_targets(site.target_type, start.add(offset), stride, count)
         });
     }
 }

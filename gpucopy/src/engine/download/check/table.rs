@@ -3,10 +3,10 @@
 use super::hashed::HashedMap;
 use super::pointer::find_and_claim;
 use super::state::Checker;
-use crate::engine::download::frontier::{Array, Pair};
+use crate::engine::download::frontier::{DeviceBlock, Pair};
 use crate::engine::download::pairing::Entries;
 use crate::engine::download::table::DeviceTable;
-use crate::engine::plan::{Map, Table, TableHeader};
+use crate::engine::plan::{HashLayout, MapStep, TableHeader};
 use crate::engine::schedule::Walked;
 use crate::engine::walk::{DevicePtr, Element};
 use crate::error::Problem;
@@ -23,15 +23,15 @@ const MOST_TABLES: usize = 32;
 /// `header` must have the device bytes of such a map.
 pub(super) unsafe fn tables(
     checker: &mut Checker,
-    (map, table): (&'static Map, &'static Table),
+    (map, table): (&'static MapStep, &'static HashLayout),
     mut header: Pair,
 ) -> Walked<Entries> {
     let (program, mut entries, mut count) = (checker.job.program, Entries::new(), 0);
     // SAFETY: the map is a header on the device.
     let mut found = HashedMap { tables: SmallVec::new(), seed: unsafe { header.bytes.read::<TableHeader>() }.seed };
     if checker.job.goal.is_saved() {
-        let slot = header.address.add(offset_of!(TableHeader, field));
-        checker.tables.listing.field_numbers.push((slot.addr(), table.field));
+        let pointer_at = header.address.add(offset_of!(TableHeader, field));
+        checker.tables.listing.field_numbers.push((pointer_at.addr(), table.field));
     }
     for _ in 0..MOST_TABLES {
         // SAFETY: so is each table that follows.
@@ -45,10 +45,10 @@ pub(super) unsafe fn tables(
             checker.note_pointer(header.part(0, offset), DevicePtr::new(address));
             DevicePtr::new(address)
         });
-        if capacity > Table::MOST_KEYS || slots != table.slots_for(capacity) {
+        if capacity > HashLayout::MOST_KEYS || slots != table.slots_for(capacity) {
             return damaged(checker, &format!("a capacity of {capacity} and {slots} slots"));
         }
-        if let Some(Array { place, .. }) = find_and_claim(checker, &program.plans[map.target], first, slots)? {
+        if let Some(DeviceBlock { place, .. }) = find_and_claim(checker, &program.plans[map.plan], first, slots)? {
             find_and_claim(checker, &program.plans[table.words], words, table.words_for(capacity))?;
             let one = DeviceTable::read(&mut checker.frontier.reader, program, (map, table), &read)?;
             let (size, taken) = (one.counted(), one.taken().len());
@@ -68,7 +68,7 @@ pub(super) unsafe fn tables(
                 return damaged(checker, "a value in a slot with no key");
             }
             checker.frontier.effort += slots / 8;
-            entries.extend((!one.taken().is_empty()).then(|| Array { place, first: count, ..one.entries() }));
+            entries.extend((!one.taken().is_empty()).then(|| DeviceBlock { place, first: count, ..one.entries() }));
             found.tables.push(one);
             count += one.taken().len();
         }

@@ -1,7 +1,7 @@
 //! The faults that show only when a walk has ended: in the order of keys, and in links.
 
 use super::hashed::misplaced_key;
-use super::state::{KeyRun, SideTables, Suspect};
+use super::state::{CheckTables, KeyRun, Suspect};
 use crate::engine::download::memory::Memory;
 use crate::engine::download::pairing::device_key;
 use crate::engine::download::reader::Reader;
@@ -17,7 +17,7 @@ use std::sync::atomic::Ordering::Relaxed;
 pub(super) fn check_keys(
     memory: &Memory,
     program: &'static Program,
-    tables: &[&mut SideTables],
+    tables: &[&mut CheckTables],
 ) -> Result<(), Suspect> {
     if tables.iter().all(|tables| tables.keys.is_empty() && tables.hashed.is_empty()) {
         return Ok(());
@@ -35,7 +35,7 @@ fn key_out_of_order(memory: &Memory, program: &'static Program, runs: &[&KeyRun]
     memory.pool.each_range(runs.len(), runs.len().div_ceil(keys / 4096 + 1).max(1), |range| {
         let (mut reader, mut buffers) = (Reader::new(memory, program), <[SortingBytes; 2]>::default());
         for &&KeyRun { map, first: (address, bytes), len } in &runs[range] {
-            let stride = program.plans[map.target].stride;
+            let stride = program.plans[map.plan].stride;
             // SAFETY: the walk has found these entries among the map's.
             let mut keys =
                 (0..len).map(|index| unsafe { device_key(&mut reader, program, map, bytes.add(index * stride)) });
@@ -65,17 +65,18 @@ fn key_out_of_order(memory: &Memory, program: &'static Program, runs: &[&KeyRun]
 pub(super) unsafe fn find_targets(
     memory: &Memory,
     program: &'static Program,
-    tables: &[&mut SideTables],
+    tables: &[&mut CheckTables],
 ) -> Result<LinkMaps, Suspect> {
     let pool = memory.pool;
-    let mut links = LinkMaps::new(program, |target| tables.iter().map(move |tables| &tables.links[target][0]), pool);
+    let mut links =
+        LinkMaps::new(program, |target_type| tables.iter().map(move |tables| &tables.links[target_type][0]), pool);
     let stray = links.resolve(pool, |links, _| {
         pool.for_each(tables.iter(), |tables| {
             for (map, [_, targets]) in links.iter().zip(&tables.links).filter(|(map, _)| !map.is_empty()) {
                 map.for_each_of(targets, |value| value.store(FOUND, Relaxed));
             }
             let runs = tables.target_runs.iter();
-            runs.for_each(|run| store_targets(&links[run.target], run.start, run.stride, run.count, None));
+            runs.for_each(|run| store_targets(&links[run.target_type], run.start, run.stride, run.count, None));
         });
         let unchanged = tables.iter().flat_map(|tables| &tables.unchanged);
         if unchanged.clone().next().is_some() && links.target_with(pool, |value| value == 0).is_some() {

@@ -1,34 +1,35 @@
 //! The steps of structs and enums, and what each field's attributes do to its own.
 
 use super::pointers::raw_levels;
-use super::{At, Compiler};
-use crate::engine::plan::length::{Integer, Side};
+use super::{Compiler, FieldContext};
+use crate::engine::plan::length::{LengthOperand, Side};
 use crate::engine::plan::numbers::NumberEnum;
 use crate::engine::plan::program::{Arm, Choice, Class, Number, Op, Step};
-use crate::engine::plan::steps::{all, has_marks, is_leaf, push};
+use crate::engine::plan::steps::{all, has_targets, is_leaf, push};
 use crate::types::field::Steps;
 use crate::types::layout::{Member, Record, Tagged};
 use crate::types::shape::{Enum, Field, Kind, Length, Operand, Owner, Raw, Role, Scalar, Shape, Struct};
 use crate::types::shape::{Rule, ValidateFn, VariantAccess};
 
 impl Compiler {
-    pub(super) fn record(&mut self, shape: &'static Shape, record: &Struct, at: &At, out: &mut Vec<Step>) {
+    pub(super) fn record(&mut self, shape: &'static Shape, record: &Struct, at: &FieldContext, out: &mut Vec<Step>) {
         Record::misfit(record).into_iter().for_each(|reason| self.refuse(at, &reason));
         self.validation(record.declaration.validate, at, out);
         let members = Record::of(record.fields, 1).members;
         if members.iter().any(|member| member.field.is_unchecked && member.layout.size > 0) {
             self.note_unchecked(at, "has bytes that travel as they are, which may not be valid for it");
         }
-        // A raw pointer's old length is read from fields that their own steps overwrite.
+        // Fields with a `len` go first: the build reads their old lengths before it overwrites the fields that give
+        // them.
         let (counted, others): (Vec<&Member>, _) = members.iter().partition(|member| !member.field.lengths.is_empty());
-        let place = |member: &Member| At {
+        let place = |member: &Member| FieldContext {
             host: at.host + member.field.offset,
             device: at.device + member.offset,
             label: format!("{}.{}", at.label, member.field.name),
             ..*at
         };
         for member in counted.into_iter().chain(others) {
-            for (operand, Integer { offsets: [host, device], scalar, .. }) in
+            for (operand, LengthOperand { offsets: [host, device], scalar, .. }) in
                 fixed_operands(member.field, record.fields)
             {
                 let label = format!("{}.{}", at.label, Steps(operand));
@@ -48,14 +49,14 @@ impl Compiler {
         }
     }
 
-    fn validation(&mut self, validate: Option<ValidateFn>, at: &At, out: &mut Vec<Step>) {
+    fn validation(&mut self, validate: Option<ValidateFn>, at: &FieldContext, out: &mut Vec<Step>) {
         self.program.validates |= validate.is_some();
         out.extend(validate.map(|validate| at.step(Op::Validate(validate))));
     }
 
-    fn packed_member(&mut self, member: &Member, siblings: &'static [Field], at: &At, out: &mut Vec<Step>) {
+    fn packed_member(&mut self, member: &Member, siblings: &'static [Field], at: &FieldContext, out: &mut Vec<Step>) {
         let mut steps = Vec::new();
-        let at = At { moves: true, ..at.clone() };
+        let at = FieldContext { moves: true, ..at.clone() };
         self.member(member, siblings, &at, &mut steps);
         let needs_alignment = |op: &Op| match op {
             Op::Follow(follow) => !matches!(follow.owner, Owner::Box | Owner::Raw(_) | Owner::Scratch),
@@ -92,7 +93,7 @@ impl Compiler {
         }
     }
 
-    fn member(&mut self, member: &Member, siblings: &'static [Field], at: &At, out: &mut Vec<Step>) {
+    fn member(&mut self, member: &Member, siblings: &'static [Field], at: &FieldContext, out: &mut Vec<Step>) {
         match member.field.role {
             Role::Skipped(make) | Role::Opaque(make) => {
                 let index = self.default_of(make, (member.field.shape)());
@@ -100,12 +101,12 @@ impl Compiler {
             }
             Role::ReadOnly if at.class == Class::Copied => {
                 let mut steps = Vec::new();
-                let inner = At { class: Class::ReadOnly, host: 0, device: 0, ..at.clone() };
+                let inner = FieldContext { class: Class::ReadOnly, host: 0, device: 0, ..at.clone() };
                 self.travelling(member, siblings, &inner, &mut steps);
                 out.push(Step { label: String::new(), ..at.step(Op::ReadOnly(steps)) });
             }
             Role::WriteOnly if at.class == Class::Copied && !self.for_host => {
-                self.travelling(member, siblings, &At { class: Class::WriteOnly, ..at.clone() }, out);
+                self.travelling(member, siblings, &FieldContext { class: Class::WriteOnly, ..at.clone() }, out);
             }
             Role::ReadOnly if at.class == Class::WriteOnly => {
                 self.refuse(at, "is `read_only` inside a field that is `write_only`; remove one of the two");
@@ -114,7 +115,7 @@ impl Compiler {
         }
     }
 
-    fn travelling(&mut self, member: &Member, siblings: &'static [Field], at: &At, out: &mut Vec<Step>) {
+    fn travelling(&mut self, member: &Member, siblings: &'static [Field], at: &FieldContext, out: &mut Vec<Step>) {
         let (field, shape) = (member.field, (member.field.shape)());
         match &shape.kind {
             Kind::Pointer(pointer)
@@ -133,7 +134,7 @@ impl Compiler {
         }
     }
 
-    pub(super) fn choice(&mut self, shape: &'static Shape, choice: &Enum, at: &At, out: &mut Vec<Step>) {
+    pub(super) fn choice(&mut self, shape: &'static Shape, choice: &Enum, at: &FieldContext, out: &mut Vec<Step>) {
         self.validation(choice.declaration.validate, at, out);
         let tagged = Tagged::of_enum(choice);
         let len = self.path.len();
@@ -148,7 +149,7 @@ impl Compiler {
                 self.member(
                     member,
                     variant.fields,
-                    &At { device: tagged.payload + member.offset, label, ..at.inside() },
+                    &FieldContext { device: tagged.payload + member.offset, label, ..at.inside() },
                     &mut steps,
                 );
                 fields.push(((member.field.shape)(), steps));
@@ -176,16 +177,17 @@ impl Compiler {
 }
 
 pub(super) fn arm(discriminant: i128, fields: Vec<(&'static Shape, Vec<Step>)>) -> Arm {
-    Arm { discriminant, has_addresses: fields.iter().any(|(_, steps)| !is_leaf(steps) || has_marks(steps)), fields }
+    Arm { discriminant, has_addresses: fields.iter().any(|(_, steps)| !is_leaf(steps) || has_targets(steps)), fields }
 }
 
 /// The integers that give a raw pointer's length, if a download keeps the pointer or one of them. If
 /// the others could change, the pointer would no longer be good for its length.
-fn fixed_operands(field: &Field, siblings: &'static [Field]) -> Vec<(Operand, Integer)> {
+fn fixed_operands(field: &Field, siblings: &'static [Field]) -> Vec<(Operand, LengthOperand)> {
     let (levels, innermost) = raw_levels((field.shape)());
     let operands = field.lengths.iter().flat_map(Length::operands).filter(|_| !levels.is_empty());
-    let operands: Vec<_> =
-        operands.filter_map(|operand| Some((*operand, Integer::find(siblings, operand, Side::Device)?))).collect();
+    let operands: Vec<_> = operands
+        .filter_map(|operand| Some((*operand, LengthOperand::find(siblings, operand, Side::Device)?)))
+        .collect();
     let is_fixed = levels.contains(&Raw::Const)
         || (field.lengths.len() > levels.len() && may_keep_an_outer_length(innermost))
         || matches!(field.role, Role::ReadOnly)

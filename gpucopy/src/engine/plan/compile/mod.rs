@@ -7,10 +7,10 @@ mod pointers;
 
 use super::follow::Follow;
 use super::graph::{DropFacts, owns_its_data, reachable, signature};
-use super::program::{Adapter, Array, Class, Mark, Number, Op, Plan, Program, Step, Target};
+use super::program::{AdaptedType, Class, FixedArray, Number, Op, Plan, Program, Site, Step, TargetType};
 use super::steps::{
-    all, bytes_written, find_children, has_end_at, has_marks, has_same_bytes, is_array_by_the_strip, is_leaf, is_plain,
-    push,
+    all, bytes_written, find_children, has_end_at, has_same_bytes, has_targets, is_array_by_the_strip, is_leaf,
+    is_plain, push,
 };
 use crate::DeviceCopy;
 use crate::types::layout::{Layout, Member, Record, Tagged, is_nullable};
@@ -25,13 +25,13 @@ pub(super) fn program(root: &'static Shape, for_host: bool) -> Program {
     let mut compiler = Compiler { for_host, ..Compiler::default() };
     for shape in reachable(root) {
         if let Kind::Link(target) = shape.kind
-            && compiler.target_of(target()).is_none()
+            && compiler.target_type_of(target()).is_none()
         {
             let (shape, device) = (target(), Layout::of(target()));
             // A member of no size is not aligned on the device.
             let device_shift = if device.size == 0 { 0 } else { device.align.ilog2() };
-            let target = |is_end| Target { shape, is_end, host_shift: shape.align.ilog2(), device_shift };
-            compiler.program.targets.extend([false, true].map(target));
+            let target = |is_end| TargetType { shape, is_end, host_shift: shape.align.ilog2(), device_shift };
+            compiler.program.target_types.extend([false, true].map(target));
         }
     }
     compiler.request(root, Use::of(Class::Root), String::new());
@@ -43,7 +43,7 @@ pub(super) fn program(root: &'static Shape, for_host: bool) -> Program {
     }
     // The calling thread converts too, and the user's code there could set a `Cell` that another thread is reading.
     if compiler.has_unguarded_cell {
-        compiler.program.adapters.iter_mut().for_each(|adapter| adapter.is_shared = false);
+        compiler.program.adapters.iter_mut().for_each(|adapter| adapter.on_any_thread = false);
     }
     compiler.program.walks_run_users_code |= for_host || !compiler.program.adapters.is_empty();
     super::reach::settle(&mut compiler.program);
@@ -107,7 +107,7 @@ enum Within {
 
 /// Where a part lies in its element, and what holds for it there.
 #[derive(Clone)]
-struct At {
+struct FieldContext {
     host: usize,
     device: usize,
     label: String,
@@ -116,18 +116,18 @@ struct At {
     temporary: bool,
     /// Its host address is not its final one, so no link can point at it.
     moves: bool,
-    /// Its block comes with the length that `len = super` means.
+    /// An `inner_len` above its block gives the length for fields with `len = super`.
     has_outer_len: bool,
 }
 
-impl At {
+impl FieldContext {
     fn step(&self, op: Op) -> Step {
         Step { host: self.host, device: self.device, label: self.label.clone(), op }
     }
 
     /// The start of a nested list of steps.
-    fn inside(&self) -> At {
-        At { host: 0, device: 0, label: String::new(), ..*self }
+    fn inside(&self) -> FieldContext {
+        FieldContext { host: 0, device: 0, label: String::new(), ..*self }
     }
 }
 
@@ -141,7 +141,7 @@ struct Compiler {
     path: String,
     has_unguarded_cell: bool,
     open_cell: Option<String>,
-    /// A cell through which `validate` could reach what a trial value only borrows.
+    /// The path of the first cell around something that a trial value only borrows, which `validate` could then reach.
     lending_cell: Option<String>,
     for_host: bool,
 }
@@ -155,43 +155,43 @@ impl Compiler {
         })
     }
 
-    fn target_of(&self, shape: &Shape) -> Option<usize> {
+    fn target_type_of(&self, shape: &Shape) -> Option<usize> {
         // A byte of a C string is a `c_char` too.
         let is_scalar = |shape: &Shape| matches!(shape.kind, Kind::Scalar(_));
         let is_same = |other: &Shape| {
             other.id() == shape.id() || (is_scalar(other) && is_scalar(shape) && other.host_id() == shape.host_id())
         };
-        self.program.targets.iter().position(|target| is_same(target.shape))
+        self.program.target_types.iter().position(|target| is_same(target.shape))
     }
 
     /// The target that a value of this shape is here, if links can point at it.
-    fn target_at(&self, shape: &Shape, at: &At) -> Option<usize> {
-        self.target_of(shape).filter(|_| !at.temporary && !at.moves)
+    fn target_type_at(&self, shape: &Shape, at: &FieldContext) -> Option<usize> {
+        self.target_type_of(shape).filter(|_| !at.temporary && !at.moves)
     }
 
     /// The target that the end of an array of this shape is here.
-    fn end_at(&self, element: &Shape, at: &At) -> Option<usize> {
-        self.target_at(element, at)
+    fn end_at(&self, element: &Shape, at: &FieldContext) -> Option<usize> {
+        self.target_type_at(element, at)
             .filter(|_| element.size > 0 && Layout::of(element).size > 0)
             .map(|target| target + 1)
     }
 
-    fn mark(&mut self, target: usize, at: &At, out: &mut Vec<Step>) {
-        push(out, at.step(Op::Mark(Mark { site: self.program.sites, target, count: 1, stride: 0 })));
+    fn add_site(&mut self, target_type: usize, at: &FieldContext, out: &mut Vec<Step>) {
+        push(out, at.step(Op::Site(Site { id: self.program.sites, target_type, count: 1, stride: 0 })));
         self.program.sites += 1;
     }
 
-    fn path_to(&self, at: &At) -> String {
+    fn path_to(&self, at: &FieldContext) -> String {
         format!("{}{}", self.path, at.label).trim_start_matches('.').to_owned()
     }
 
-    fn note_unchecked(&mut self, at: &At, reason: &'static str) {
+    fn note_unchecked(&mut self, at: &FieldContext, reason: &'static str) {
         if self.program.unchecked.is_none() {
             self.program.unchecked = Some((self.path_to(at), reason));
         }
     }
 
-    fn refuse(&mut self, at: &At, reason: &str) {
+    fn refuse(&mut self, at: &FieldContext, reason: &str) {
         let path = self.path_to(at);
         self.program.refusal.get_or_insert(if path.is_empty() {
             format!("it {reason}")
@@ -208,13 +208,13 @@ impl Compiler {
         };
         let moves = usage.within != Within::Array;
         let (temporary, has_outer_len) = (usage.temporary, usage.rows != RowLengths::NONE);
-        let at = At { host: 0, device: 0, label: String::new(), class, temporary, moves, has_outer_len };
+        let at = FieldContext { host: 0, device: 0, label: String::new(), class, temporary, moves, has_outer_len };
         let end = self.end_at(shape, &at).filter(|_| usage.class.goes_up());
         let mut steps = match (usage.within, shape.kind) {
             _ if usage.class == Class::Scratch => Vec::new(),
             (Within::Entry(index), Kind::Struct(entry)) => {
                 let Member { field, offset, .. } = Record::of(entry.fields, 1).members[index];
-                self.steps((field.shape)(), &At { device: offset, label: format!(".{}", field.name), ..at })
+                self.steps((field.shape)(), &FieldContext { device: offset, label: format!(".{}", field.name), ..at })
             }
             (_, Kind::Pointer(pointer)) if has_outer_len => vec![self.row(shape, &pointer, usage.rows, &at)],
             _ => self.steps(shape, &at),
@@ -243,8 +243,8 @@ impl Compiler {
             text: matches!(shape.kind, Kind::Scalar(Scalar::Utf8 | Scalar::CChar)),
             array_align: if let Kind::Scalar(Scalar::Void) = shape.kind { 8 } else { layout.align },
             end,
-            ends_in_array: has_end_at(&steps, layout.stride(), &self.program.targets),
-            has_marks: has_marks(&steps),
+            ends_in_array: has_end_at(&steps, layout.stride(), &self.program.target_types),
+            has_targets: has_targets(&steps),
             is_plain_node: all(&steps, &|op| {
                 matches!(op, Op::Copy(_) | Op::Array(_)) || matches!(op, Op::Follow(follow) if follow.is_child)
             }),
@@ -257,14 +257,14 @@ impl Compiler {
         }
     }
 
-    fn steps(&mut self, shape: &'static Shape, at: &At) -> Vec<Step> {
+    fn steps(&mut self, shape: &'static Shape, at: &FieldContext) -> Vec<Step> {
         let mut steps = Vec::new();
         self.value(shape, at, &mut steps);
         steps
     }
 
     /// The steps of something that is walked from its own address.
-    fn nested(&mut self, shape: &'static Shape, outer: &At, inner: &At) -> Vec<Step> {
+    fn nested(&mut self, shape: &'static Shape, outer: &FieldContext, inner: &FieldContext) -> Vec<Step> {
         let len = self.path.len();
         self.path += &outer.label;
         let steps = self.steps(shape, inner);
@@ -272,8 +272,8 @@ impl Compiler {
         steps
     }
 
-    fn value(&mut self, shape: &'static Shape, at: &At, out: &mut Vec<Step>) {
-        // A download makes every shared object anew, so it must leave the handle of such a one alone too.
+    fn value(&mut self, shape: &'static Shape, at: &FieldContext, out: &mut Vec<Step>) {
+        // A download makes every shared object anew, so a handle of an `upload_only` object is `upload_only` too.
         let object = match shape.kind {
             Kind::Pointer(Pointer { owner: Owner::Shared(_) | Owner::Weak(_), element, .. }) => element(),
             _ => shape,
@@ -284,7 +284,7 @@ impl Compiler {
         if at.class == Class::WriteOnly {
             return self.refuse(at, "is `upload_only` inside a field that is `write_only`; remove one of the two");
         }
-        let inner = At { class: Class::ReadOnly, host: 0, device: 0, ..at.clone() };
+        let inner = FieldContext { class: Class::ReadOnly, host: 0, device: 0, ..at.clone() };
         let (mut steps, validates) = (Vec::new(), self.program.validates);
         self.contents(shape, &inner, &mut steps);
         steps.insert(0, inner.step(Op::UploadOnly(object)));
@@ -292,9 +292,9 @@ impl Compiler {
         out.push(Step { label: String::new(), ..at.step(Op::ReadOnly(steps)) });
     }
 
-    fn contents(&mut self, shape: &'static Shape, at: &At, out: &mut Vec<Step>) {
+    fn contents(&mut self, shape: &'static Shape, at: &FieldContext, out: &mut Vec<Step>) {
         if at.class == Class::WriteOnly {
-            let steps = self.nested(shape, at, &At { class: Class::Copied, ..at.inside() });
+            let steps = self.nested(shape, at, &FieldContext { class: Class::Copied, ..at.inside() });
             if is_leaf(&steps) {
                 return out.push(at.step(Op::WriteOnly(steps)));
             }
@@ -305,8 +305,8 @@ impl Compiler {
                 _ => return self.refuse(at, "is `write_only`, but has no length to send alone; remove the attribute"),
             }
         }
-        if let Some(target) = self.target_at(shape, at) {
-            self.mark(target, at, out);
+        if let Some(target) = self.target_type_at(shape, at) {
+            self.add_site(target, at, out);
         }
         let number = |scalar, non_zero, atomic| at.step(Op::Number(Number { scalar, non_zero, atomic }));
         match &shape.kind {
@@ -326,7 +326,7 @@ impl Compiler {
                 }
                 let tagged = (!is_nullable(some)).then(|| Tagged::of_option(some));
                 let device = tagged.as_ref().map_or(0, |tagged| tagged.payload);
-                let fields = vec![(some, self.nested(some, at, &At { device, ..at.inside() }))];
+                let fields = vec![(some, self.nested(some, at, &FieldContext { device, ..at.inside() }))];
                 let tag = tagged.map(|tagged| tagged.tag);
                 out.push(at.step(self.choice_of(shape, *access, tag, vec![arm(0, Vec::new()), arm(1, fields)])));
             }
@@ -359,7 +359,7 @@ impl Compiler {
             Kind::Map(access) => self.map(shape, access, at, out),
             Kind::Columns(rows) if self.for_host => self.value(rows(), at, out),
             Kind::Columns(rows) => self.columns(rows(), at, out),
-            Kind::Link(target) => out.extend(self.target_of(target()).map(|target| at.step(Op::Link(target)))),
+            Kind::Link(target) => out.extend(self.target_type_of(target()).map(|target| at.step(Op::Link(target)))),
             Kind::Converted(conversion) => {
                 let device = (conversion.device)();
                 if !reachable(device).into_iter().all(owns_its_data) {
@@ -368,23 +368,24 @@ impl Compiler {
                         "converts to a type with a reference, `Rc`, `Arc` or `Link`; use one that owns its data",
                     );
                 }
-                let target = self.request(device, Use { temporary: true, ..Use::of(at.class) }, self.path_to(at));
-                let adapter = Adapter { shape, conversion, form: target, is_shared: conversion.runs_on_any_thread() };
+                let form_plan = self.request(device, Use { temporary: true, ..Use::of(at.class) }, self.path_to(at));
+                let adapter =
+                    AdaptedType { shape, conversion, form_plan, on_any_thread: conversion.runs_on_any_thread() };
                 let adapter = index_in(&mut self.program.adapters, adapter, |other| other.shape.id() == shape.id());
-                out.push(at.step(Op::Convert(adapter, target)));
+                out.push(at.step(Op::Convert(adapter, form_plan)));
             }
             Kind::Address { .. } | Kind::HostOnly => {}
         }
     }
 
-    fn array(&mut self, element: &'static Shape, len: usize, at: &At, out: &mut Vec<Step>) {
+    fn array(&mut self, element: &'static Shape, len: usize, at: &FieldContext, out: &mut Vec<Step>) {
         let (host_size, stride) = (element.size, Layout::of(element).size);
         let steps = self.nested(element, at, &at.inside());
-        // The marks of plain elements become marks of the array, if they are evenly spaced in it.
+        // The sites of plain elements become sites of the array, if their targets are evenly spaced in it.
         let repeated = |step: &Step| match step.op {
-            Op::Mark(mark) if mark.count == 1 => Some(Op::Mark(Mark { count: len, stride, ..mark })),
-            Op::Mark(mark) if mark.count * mark.stride == stride => {
-                Some(Op::Mark(Mark { count: mark.count * len, ..mark }))
+            Op::Site(site) if site.count == 1 => Some(Op::Site(Site { count: len, stride, ..site })),
+            Op::Site(site) if site.count * site.stride == stride => {
+                Some(Op::Site(Site { count: site.count * len, ..site }))
             }
             Op::Copy(_) => Some(Op::Copy(len * stride)),
             _ => None,
@@ -395,12 +396,12 @@ impl Compiler {
         match steps.iter().map(moved).collect::<Option<Vec<_>>>() {
             _ if len == 0 || steps.is_empty() => {}
             Some(plain) if is_plain(&steps, host_size, stride) => plain.into_iter().for_each(|step| push(out, step)),
-            _ => out.push(at.step(Op::Array(Array { steps, len, host_size, stride }))),
+            _ => out.push(at.step(Op::Array(FixedArray { steps, len, host_size, stride }))),
         }
         if let Some(end) = self.end_at(element, at).filter(|_| len > 0) {
-            self.mark(
+            self.add_site(
                 end,
-                &At { host: at.host + len * host_size, device: at.device + len * stride, ..at.clone() },
+                &FieldContext { host: at.host + len * host_size, device: at.device + len * stride, ..at.clone() },
                 out,
             );
         }

@@ -1,7 +1,7 @@
 //! The steps of pointers: where each one's length comes from, and the plan of what it points at.
 
-use super::{At, Compiler, Use, index_in};
-use crate::engine::plan::follow::{Count, Follow, Rows};
+use super::{Compiler, FieldContext, Use, index_in};
+use crate::engine::plan::follow::{Count, Follow, RowLensRule};
 use crate::engine::plan::graph::is_laid_out_alike;
 use crate::engine::plan::length::Formula;
 use crate::engine::plan::program::{Class, ObjectKind, Op, Sharing, Step};
@@ -51,7 +51,7 @@ pub(super) fn raw_levels(mut shape: &'static Shape) -> (Vec<Raw>, &'static Shape
 
 impl Compiler {
     /// A pointer that no attribute gives a length.
-    pub(super) fn follow(&mut self, shape: &'static Shape, pointer: &Pointer, at: &At) -> Follow {
+    pub(super) fn follow(&mut self, shape: &'static Shape, pointer: &Pointer, at: &FieldContext) -> Follow {
         let count = match (pointer.form, pointer.owner) {
             _ if matches!((pointer.element)().kind, Kind::Scalar(Scalar::CChar)) => Count::Terminated,
             (Form::Bare, Owner::Sequence(_)) => Count::Bare,
@@ -67,7 +67,7 @@ impl Compiler {
         member: &Member,
         siblings: &'static [Field],
         pointer: &Pointer,
-        at: &At,
+        at: &FieldContext,
     ) -> Result<Follow, String> {
         let (field, shape) = (member.field, (member.field.shape)());
         let Some((length, below)) = field.lengths.split_first() else {
@@ -95,24 +95,24 @@ impl Compiler {
             self.note_unchecked(at, "has a length function, which may not agree with the saved array");
             self.program.walks_run_users_code = true;
         }
-        let rows = match below.first().map(|length| length.rule) {
-            Some(Rule::Function(_)) => Rows::ByFunction,
+        let row_lens_rule = match below.first().map(|length| length.rule) {
+            Some(Rule::Function(_)) => RowLensRule::ByFunction,
             Some(Rule::Expression(..)) => {
                 let expressions = below.iter().filter(|length| matches!(length.rule, Rule::Expression(..)));
-                Rows::Formulas(expressions.map(formula).collect::<Result<_, _>>()?)
+                RowLensRule::Formulas(expressions.map(formula).collect::<Result<_, _>>()?)
             }
-            _ => Rows::None,
+            _ => RowLensRule::None,
         };
         let follow = self.follow_with(shape, pointer, count, RowLengths { lengths: below, offset: field.offset }, at);
         // `len = 1` is how C says `Option<Box<T>>`.
         let is_one = matches!((length.rule, pointer.owner), (Rule::Expression([], value), Owner::Raw(_)) if value(&[]) == Some(1));
         let optional = follow.optional || is_one || length.is_nullable;
         let is_read_only = matches!(field.role, Role::ReadOnly);
-        Ok(Follow { form: Form::Bare, rows, optional, is_indexed: !is_one, is_read_only, ..follow })
+        Ok(Follow { form: Form::Bare, row_lens_rule, optional, is_indexed: !is_one, is_read_only, ..follow })
     }
 
     /// One pointer of the table of a `T**`.
-    pub(super) fn row(&mut self, shape: &'static Shape, pointer: &Pointer, own: RowLengths, at: &At) -> Step {
+    pub(super) fn row(&mut self, shape: &'static Shape, pointer: &Pointer, own: RowLengths, at: &FieldContext) -> Step {
         let (length, below) = (&own.lengths[0], RowLengths { lengths: &own.lengths[1..], ..own });
         let count = match length.rule {
             Rule::Function(function) => Count::RowFunction(function, own.offset),
@@ -121,8 +121,9 @@ impl Compiler {
         };
         let has_rows = below.lengths.first().is_some_and(|length| matches!(length.rule, Rule::Expression(..)));
         let follow = self.follow_with(shape, pointer, count, below, at);
-        let (rows, optional) = (if has_rows { Rows::Rest } else { Rows::None }, follow.optional || length.is_nullable);
-        at.step(Op::Follow(Box::new(Follow { rows, optional, is_row: true, ..follow })))
+        let (row_lens_rule, optional) =
+            (if has_rows { RowLensRule::Rest } else { RowLensRule::None }, follow.optional || length.is_nullable);
+        at.step(Op::Follow(Box::new(Follow { row_lens_rule, optional, is_row: true, ..follow })))
     }
 
     fn follow_with(
@@ -131,7 +132,7 @@ impl Compiler {
         pointer: &Pointer,
         count: Count,
         rows: RowLengths,
-        at: &At,
+        at: &FieldContext,
     ) -> Follow {
         let (Pointer { owner, form, .. }, element) = (*pointer, (pointer.element)());
         let is_indexed = !matches!(count, Count::One);
@@ -155,7 +156,7 @@ impl Compiler {
             Owner::Foreign(_) => usage.class = Class::Scratch,
             Owner::Shared(_) | Owner::Weak(_) => usage.holds_objects = !is_indexed,
         }
-        // The lengths of a `T**` are those of its rows too, so it cannot go up as a table of nulls.
+        // In a `write_only` `T**`, only the rows stay behind. The table of their addresses still goes up.
         let is_table = matches!(
             element.kind,
             Kind::Pointer(Pointer { form: Form::Bare, owner: Owner::Sequence(_) | Owner::Raw(_), .. })
@@ -180,11 +181,11 @@ impl Compiler {
             shape,
             owner,
             form,
-            target: self.request(element, usage, self.path_to(at) + if is_indexed { "[_]" } else { "" }),
+            plan: self.request(element, usage, self.path_to(at) + if is_indexed { "[_]" } else { "" }),
             // A C string may be null.
             optional: matches!((&count, owner), (Count::Terminated, Owner::Raw(_))),
             count,
-            rows: Rows::None,
+            row_lens_rule: RowLensRule::None,
             is_indexed,
             is_row: false,
             keep_capacity: false,

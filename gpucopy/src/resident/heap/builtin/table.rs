@@ -1,6 +1,6 @@
 //! Where the pointers are in each type that a root can reach, as walker.cu reads it.
 
-use crate::engine::plan::{Formula, Side, TableHeader, join_rows};
+use crate::engine::plan::{Formula, Side, TableHeader, join_row_lens};
 use crate::types::layout::{Layout, Member, Record, Tagged, is_nullable};
 use crate::types::shape::{Field, Form, Kind, Length, Owner, Pointer, Role, Rule, Shape};
 use std::collections::HashMap;
@@ -189,7 +189,7 @@ impl Question {
             address: u64::from_le_bytes(*bytes[self.pointer.offset..].first_chunk()?),
             type_index: self.target,
             count: evaluate(length)? as u64,
-            row_len: join_rows(below.map(evaluate))? as u64,
+            row_len: join_row_lens(below.map(evaluate))? as u64,
         })
     }
 }
