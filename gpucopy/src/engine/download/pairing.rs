@@ -91,12 +91,11 @@ pub(super) unsafe fn old_arrays<'b>(
 ) -> &'b mut [(HostPtr, usize)] {
     let (row_lens, size) = (pointers.context.row_lens[1], plan.shape.size);
     let pointers = pointers.prefetching(|pointer| pointer.host.raw());
-    let array = |Elements { start, len }| (HostPtr::new(start), len);
     // SAFETY: each is a valid pointer of the kind that has been matched, in its struct.
     let arrays = unsafe {
         match (follow.owner, checked.filter(|_| has_checked_len(follow))) {
             (Owner::Sequence(Sequence { owned, wrapped: None, .. }), _) => {
-                return batch.fill(pointers.map(|pointer| owned(pointer.host.raw())).map(array));
+                return batch.fill(pointers.map(|pointer| owned(pointer.host.raw())).map(HostPtr::with_len));
             }
             (Owner::Raw(_), Some(checked)) => {
                 let arrays = batch.fill(pointers.map(|pointer| (pointer.host.read(), 0)));
@@ -106,7 +105,7 @@ pub(super) unsafe fn old_arrays<'b>(
             (Owner::Raw(_), None) => raw_arrays(follow, pointers.map(|pointer| pointer.host), row_lens, size, batch),
             _ => batch.fill(pointers.map(
                 |pointer| match old_elements(follow, pointer.host, row_lens, size, None).runs {
-                    [front, Elements { len: 0, .. }] => array(front),
+                    [front, Elements { len: 0, .. }] => HostPtr::with_len(front),
                     [front, _] => (HostPtr::new(front.start), UNUSUAL),
                 },
             )),

@@ -149,8 +149,8 @@ impl Follow {
     pub unsafe fn row_lens_at(&self, pointer: *const u8, row_lens: usize, side: Side) -> Option<usize> {
         match (&self.row_lens_rule, side) {
             (RowLensRule::None, _) | (RowLensRule::ByFunction, Side::Device) => Some(0),
-            // SAFETY: the pointer is in its struct.
             (RowLensRule::Formulas(formulas), _) => {
+                // SAFETY: the pointer is in its struct.
                 join_row_lens(formulas.iter().map(|one| unsafe { one.at(pointer, side) }))
             }
             (RowLensRule::Rest, _) => Some(split_row_lens(row_lens).1),

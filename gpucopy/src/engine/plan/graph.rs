@@ -3,7 +3,7 @@
 use crate::types::layout::{Layout, Record, is_nullable};
 use crate::types::shape::{Field, Kind, Owner, Pointer, Raw, Scalar, Shape, Shared, Struct, Weak};
 use foldhash::{HashMap, HashSet};
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use typeid::ConstTypeId;
 
@@ -92,25 +92,7 @@ pub(crate) struct DropFacts {
 }
 
 impl DropFacts {
-    /// Dropping asks this of every part of every value, so the last few answers are found by the shape's address.
-    #[inline]
     pub fn of(shape: &'static Shape) -> DropFacts {
-        thread_local!(static RECENT: [Cell<Option<(&'static Shape, DropFacts)>>; 64] = const { [const { Cell::new(None) }; 64] });
-        RECENT.with(|recent| {
-            let slot = &recent[std::ptr::from_ref(shape).addr() / size_of::<Shape>() % recent.len()];
-            match slot.get() {
-                Some((its, facts)) if std::ptr::eq(its, shape) => facts,
-                _ => {
-                    let facts = Self::look_up(shape);
-                    slot.set(Some((shape, facts)));
-                    facts
-                }
-            }
-        })
-    }
-
-    #[inline(never)]
-    fn look_up(shape: &'static Shape) -> DropFacts {
         thread_local!(static KNOWN: RefCell<HashMap<ConstTypeId, DropFacts>> = RefCell::default());
         let find = || {
             let mut facts = DropFacts::default();

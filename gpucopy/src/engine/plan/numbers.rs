@@ -8,10 +8,10 @@ use std::hint::select_unpredictable;
 use std::mem::MaybeUninit;
 
 /// The greatest size and alignment of such an enum.
-const MOST_BYTES: usize = 256;
+const LARGEST_ENUM: usize = 256;
 
 #[repr(align(256))]
-struct EnumBuffer([MaybeUninit<u8>; MOST_BYTES]);
+struct EnumBuffer([MaybeUninit<u8>; LARGEST_ENUM]);
 
 /// An enum that needs no drop, and whose fields are all plain bytes. Its tables are indexed by the first byte of the tag,
 /// which is the first byte on the device.
@@ -41,7 +41,7 @@ impl NumberEnum {
     pub(super) fn of(shape: &'static Shape, access: &VariantAccess, arms: &[Arm]) -> Option<Self> {
         let mut steps = arms.iter().flat_map(|arm| &arm.fields).flat_map(|(_, steps)| steps);
         let is_plain = shape.drop.is_none() && steps.all(|step| matches!(step.op, Op::Copy(_)));
-        if !is_plain || shape.size.max(shape.align) > MOST_BYTES || reachable(shape).into_iter().any(is_unchecked) {
+        if !is_plain || shape.size.max(shape.align) > LARGEST_ENUM || reachable(shape).into_iter().any(is_unchecked) {
             return None;
         }
         let mut table = NumberEnum { size: shape.size, blanks: Vec::new(), runs: Vec::new() };
@@ -51,7 +51,7 @@ impl NumberEnum {
             if std::mem::replace(&mut is_taken[tag], true) {
                 return None;
             }
-            let [mut zeros, mut blank] = [(); 2].map(|()| EnumBuffer([MaybeUninit::new(0); MOST_BYTES]));
+            let [mut zeros, mut blank] = [(); 2].map(|()| EnumBuffer([MaybeUninit::new(0); LARGEST_ENUM]));
             let (value, mut fields) =
                 (blank.0.as_mut_ptr().cast(), vec![zeros.0.as_mut_ptr().cast(); arm.fields.len()]);
             // SAFETY: each field has only copies as steps, and no bytes that are unchecked, so zeros are a valid one. A
@@ -109,10 +109,10 @@ impl FieldRun {
 }
 
 /// Room for any run, twice.
-pub(crate) struct Spare([[MaybeUninit<u8>; MOST_BYTES]; 2]);
+pub(crate) struct Spare([[MaybeUninit<u8>; LARGEST_ENUM]; 2]);
 
 impl Spare {
-    pub const NEW: Spare = Spare([[MaybeUninit::uninit(); MOST_BYTES]; 2]);
+    pub const NEW: Spare = Spare([[MaybeUninit::uninit(); LARGEST_ENUM]; 2]);
 }
 
 /// Whether it has bytes that travel as they are, so that zeros may not be a valid value of it.

@@ -89,8 +89,13 @@ pub(crate) struct TargetType {
 pub(crate) struct ObjectKind {
     pub element: ConstTypeId,
     pub sharing: Sharing,
-    /// 1 where the address alone names an object, and 3 where its length and that of its rows do too.
-    pub key_words: usize,
+}
+
+impl ObjectKind {
+    /// 1 where the address alone names an object, and 3 where its length and its row lengths do too.
+    pub fn key_words(&self) -> usize {
+        if let Sharing::Counted { .. } = self.sharing { 1 } else { 3 }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -5,14 +5,14 @@
 use super::block::{Access, LARGE, Pair, Spot, Strip};
 use super::pass::HostPass;
 use super::placer::{CHANGED, Cursor, Placer, enqueue, meet_plain_targets};
-use super::pointer::{MOST_BYTES, record_empty, write_form};
+use super::pointer::{record_empty, write_form};
 use super::task::STRIP_BYTES;
 use crate::engine::plan::{Count, Follow, Plan};
 use crate::engine::walk::{
-    BATCH, Batch, HostPtr, UNUSUAL, copy_short, prefetch, prefetch_ahead, prefetch_for_writing, raw_arrays,
+    BATCH, Batch, HostPtr, MOST_BYTES, UNUSUAL, copy_short, prefetch, prefetch_ahead, prefetch_for_writing, raw_arrays,
 };
 use crate::types::layout::{array_align, short_array_align};
-use crate::types::shape::{Elements, Form, Owner, Sequence};
+use crate::types::shape::{Form, Owner, Sequence};
 use std::hint::select_unpredictable;
 
 /// The start and the length of the array behind each pointer, if a strip of this kind can be placed together. The length is
@@ -39,7 +39,7 @@ pub(super) unsafe fn host_arrays<'b, P: HostPass>(
             _ => return None,
         };
         let views = pointers.prefetching(|pair| pair.host.raw()).map(|pair| view(pair.host.raw()));
-        let arrays = batch.fill(views.map(|Elements { start, len }| (HostPtr::new(start), len)));
+        let arrays = batch.fill(views.map(HostPtr::with_len));
         let is_counted = matches!(follow.count, Count::Formula(_) | Count::Row);
         if is_counted || wrapped.is_some() {
             for (pair, (_, len)) in pointers.zip(arrays.iter_mut()) {

@@ -11,7 +11,7 @@ use super::pointer::write_form;
 use super::task::STRIP_BYTES;
 use crate::engine::plan::{Count, Follow};
 use crate::engine::walk::{BATCH, Batch, HostPtr};
-use crate::types::shape::{Elements, Shared};
+use crate::types::shape::Shared;
 
 /// Follows the handles of objects that are known already, and returns the others.
 pub(super) unsafe fn known_objects<'c, P: HostPass>(
@@ -32,7 +32,7 @@ pub(super) unsafe fn known_objects<'c, P: HostPass>(
             unsafe { write_form::<P>(pair.out, form, [pass.address_of(Spot::from_word(*spot)), object.len, 0]) };
         });
     }
-    handles.split_by_bits(spots.iter().rfold(0, |bits, spot| bits << 1 | u64::from(*spot == 0))).0
+    handles.split_by_items(spots, |spot| *spot == 0).0
 }
 
 /// Places the small objects that no other handle has led to, as if boxes held them. Returns the other handles. An object
@@ -70,8 +70,7 @@ pub(super) unsafe fn new_objects<'c, P: HostPass>(
             handles
         } else if !is_single {
             let mut arrays = Batch::new();
-            let arrays =
-                arrays.fill(new.map(|pair| view(pair.host)).map(|Elements { start, len }| (HostPtr::new(start), len)));
+            let arrays = arrays.fill(new.map(|pair| view(pair.host)).map(HostPtr::with_len));
             if small_arrays(placer, follow, new, arrays) { others } else { handles }
         } else {
             boxes(placer, follow, new, |handle| HostPtr::new(view(handle).start));

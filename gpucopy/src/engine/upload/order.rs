@@ -7,7 +7,7 @@ use super::block::Entry;
 use super::replay::pack_leaf;
 use crate::engine::plan::{Key, MapStep, Op, Program, SortingBytes, Step};
 use crate::engine::schedule::{WorkerPool, sort_by_key};
-use crate::engine::walk::{HostPtr, advise_huge_pages, prefetch};
+use crate::engine::walk::{AHEAD, HostPtr, advise_huge_pages, prefetch};
 use crate::types::shape::Elements;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -132,8 +132,8 @@ impl Sorter<'_> {
         let width = if let Key::Text(_) = self.map.key { 7 } else { 8 };
         let (mut packed, mut buffer, mut has_more) = (KeyBytes::new(), SortingBytes::new(), false);
         for index in 0..entries.len() {
-            entries.get(index + 16).into_iter().for_each(|later| prefetch(later.parts[0].raw(), 1));
-            if let (Key::Text(view), Some(later)) = (&self.map.key, entries.get(index + 8)) {
+            entries.get(index + AHEAD).into_iter().for_each(|later| prefetch(later.parts[0].raw(), 1));
+            if let (Key::Text(view), Some(later)) = (&self.map.key, entries.get(index + AHEAD / 2)) {
                 // SAFETY: by the invariant, the key is a valid string.
                 prefetch(unsafe { view(later.parts[0].raw()) }.start.wrapping_add(depth * width), 1);
             }

@@ -8,12 +8,9 @@ use super::pass::HostPass;
 use super::placer::Placer;
 use crate::engine::plan::{Count, Follow, Plan, Side};
 use crate::engine::schedule::Walked;
-use crate::engine::walk::{HostPtr, ObjectKey};
+use crate::engine::walk::{HostPtr, MOST_BYTES, ObjectKey};
 use crate::error::Problem;
 use crate::types::shape::{Elements, Form, Owner, Raw, Shared};
-
-/// More than any device has, and little enough that sums cannot overflow.
-pub(super) const MOST_BYTES: usize = 1 << 47;
 
 /// Writes an address, and a length and a capacity if the form has them.
 ///

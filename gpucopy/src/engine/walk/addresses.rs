@@ -4,9 +4,9 @@
 //! all threads fill, as they come to the targets. Neighbouring addresses share a word of bits, so that the
 //! usual links, to parents and siblings, take a few bytes each and stay in the cache.
 
-use super::array::zeroed_atomics_on;
-use super::bytes::prefetch;
-use super::strip::{Batch, InlinedMap};
+use super::batch::{Batch, InlinedMap};
+use super::pages::zeroed_atomics_on;
+use super::prefetch::prefetch;
 use crate::engine::schedule::WorkerPool;
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;

@@ -1,8 +1,8 @@
 //! Reads the lengths that attributes give to a whole strip of pointers.
 
-use super::bytes::{prefetch, prefetch_ahead};
+use super::batch::{Batch, InlinedMap};
 use super::pointer::HostPtr;
-use super::strip::{Batch, InlinedMap};
+use super::prefetch::{prefetch, prefetch_ahead};
 use crate::engine::plan::{Count, Follow, Formula, Side, terminated_len};
 use crate::types::shape::Scalar;
 

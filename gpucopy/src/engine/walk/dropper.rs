@@ -4,11 +4,13 @@
 //! detached, and is then dropped as usual. Like the other walks, it takes the same part of a batch of values at a time.
 
 use super::arenas::arena_of;
-use super::array::{ArrayList, ErasedVec, TempBuffer, allocate, free};
-use super::bytes::{prefetch, prefetch_header};
+use super::array::{ArrayList, ErasedVec, allocate, free};
+use super::batch::{BATCH, Batch};
+use super::buffers::TempBuffer;
 use super::pointer::HostPtr;
+use super::prefetch::{prefetch, prefetch_header};
 use super::raw::{OwnedArray, owned_arrays};
-use super::strip::{self, BATCH, Batch, Element};
+use super::strip::{self, Element};
 use crate::engine::plan::{DropFacts, split_row_lens, terminated_len};
 use crate::types::shape::{Enum, Field, Kind, Owner, Pointer, Raw, RawVec, Scalar, Shape};
 use foldhash::HashMap;

@@ -4,9 +4,9 @@
 //! threads close each empty slot of the old one, and copy each entry to a new one.
 
 use super::addresses::{SEED, first_slot};
-use super::array::{zeroed_atomics, zeroed_atomics_on};
-use super::bytes::prefetch;
-use super::strip::{Batch, InlinedMap};
+use super::batch::{Batch, InlinedMap};
+use super::pages::{zeroed_atomics, zeroed_atomics_on};
+use super::prefetch::prefetch;
 use crate::engine::plan::{ObjectKind, Program};
 use crate::engine::schedule::{Idle, WorkerPool};
 use crossbeam_utils::CachePadded;
@@ -216,8 +216,8 @@ impl ObjectTables {
     ) -> Self {
         let table = |kind: &ObjectKind| {
             let (zone, count) = zone_of(kind).unwrap_or_default();
-            let words = zeroed_atomics_on(pool, (count / 2 * 3).max(128) * (kind.key_words + 1));
-            Mutex::new(ObjectTable::new(kind.key_words, words, 0, zone))
+            let words = zeroed_atomics_on(pool, (count / 2 * 3).max(128) * (kind.key_words() + 1));
+            Mutex::new(ObjectTable::new(kind.key_words(), words, 0, zone))
         };
         ObjectTables(program.object_kinds.iter().map(table).collect())
     }

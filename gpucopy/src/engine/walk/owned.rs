@@ -1,10 +1,10 @@
 //! Host values that the engine owns.
 
 use super::array::{ArrayList, ErasedVec};
-use super::bytes::copy_each;
+use super::batch::InlinedMap;
+use super::copy::copy_each;
 use super::dispose::dispose;
 use super::pointer::HostPtr;
-use super::strip::InlinedMap;
 use crate::engine::schedule::WorkerPool;
 use crate::types::shape::{RawVec, Shape};
 use std::mem::ManuallyDrop;

@@ -1,6 +1,6 @@
 //! The paths in errors. Only the second walk of a value that looks faulty records them.
 
-use super::strip::BATCH;
+use super::batch::BATCH;
 use crate::error::{Error, Problem};
 
 /// The index of something that is no array's element.

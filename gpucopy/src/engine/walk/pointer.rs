@@ -1,5 +1,10 @@
 //! The two kinds of address, as types that cannot be mixed up with each other or with a count.
 
+use crate::types::shape::Elements;
+
+/// More bytes than any host or device has, and few enough that sums of them cannot overflow.
+pub(crate) const MOST_BYTES: usize = 1 << 47;
+
 /// An address in host memory, with the rights of the pointer that it was made from.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(transparent)]
@@ -16,6 +21,12 @@ impl HostPtr {
     #[inline(always)]
     pub fn new(pointer: *const u8) -> Self {
         HostPtr(pointer.cast_mut())
+    }
+
+    /// The start and the length of some elements.
+    #[inline(always)]
+    pub fn with_len(Elements { start, len }: Elements) -> (Self, usize) {
+        (HostPtr::new(start), len)
     }
 
     #[inline(always)]

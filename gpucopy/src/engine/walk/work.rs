@@ -1,6 +1,6 @@
 //! What a walk has found and not yet taken. Pointees wait here, so depth costs no stack.
 
-use super::strip::{BATCH, Batch};
+use super::batch::{BATCH, Batch};
 use crate::engine::plan::Plan;
 use crate::engine::schedule::{LIST_CAPACITY, spare_items};
 

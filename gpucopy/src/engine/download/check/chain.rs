@@ -37,9 +37,8 @@ impl NodesInOrder {
 
     fn close(self, checker: &mut Checker, plan: &Plan) {
         if self.next != self.start {
-            let mut open = checker.claims.open(plan, &checker.frontier.reader.window(plan).region);
-            open.add(&mut checker.claims.closed, self.start, self.next.addr() - self.start.addr(), 1);
-            checker.claims.give_back(plan, open);
+            let region = checker.frontier.reader.window(plan).region;
+            checker.claims.add(plan, &region, self.start, self.next.addr() - self.start.addr(), 1);
         }
     }
 
@@ -52,9 +51,7 @@ impl NodesInOrder {
         address: DevicePtr,
     ) -> Walked<(DeviceBytes, NodesInOrder)> {
         self.close(checker, plan);
-        if let Err(miss) = checker.frontier.reader.find(plan, address, 1) {
-            return checker.missed(miss, plan, address, 1);
-        }
+        checker.find(plan, address, 1)?;
         let node = claim(checker, plan, address, 1, false)?.expect("a node is not plain");
         let bytes = checker.frontier.reader.wait(node.bytes, plan.stride)?;
         Ok((bytes, NodesInOrder::after(checker, plan, address, bytes)))

@@ -109,6 +109,14 @@ impl Claims {
         (self.open[plan.id], self.bytes) = (open, self.bytes + open.bytes);
     }
 
+    /// Claims one block in a region. `align` is what an upload would have aligned it to.
+    #[inline(always)]
+    pub fn add(&mut self, plan: &Plan, region: &Region, address: DevicePtr, bytes: usize, align: usize) {
+        let mut open = self.open(plan, region);
+        open.add(&mut self.closed, address, bytes, align);
+        self.give_back(plan, open);
+    }
+
     pub fn add_with_place(&mut self, address: DevicePtr, bytes: usize, place: Place) {
         self.listed.push((address.addr(), address.addr() + bytes, place));
         self.bytes += bytes;

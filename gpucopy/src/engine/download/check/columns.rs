@@ -1,12 +1,12 @@
 //! How the check follows an array in columns.
 
-use super::pointer::{MOST_BYTES, claim};
+use super::pointer::claim;
 use super::saved::list_block;
 use super::state::Checker;
 use crate::engine::download::frontier::{DeviceBlock, Pair, PairContext};
 use crate::engine::plan::ColumnsStep;
 use crate::engine::schedule::Walked;
-use crate::engine::walk::{DevicePtr, Element, HostPtr};
+use crate::engine::walk::{DevicePtr, Element, HostPtr, MOST_BYTES};
 use crate::error::Problem;
 use crate::types::shape::Elements;
 

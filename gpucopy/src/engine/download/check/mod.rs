@@ -199,9 +199,7 @@ impl<'a> Request<'a> {
         if len == 0 {
             return Ok(());
         }
-        if let Err(miss) = checker.frontier.reader.find(plan, address, len) {
-            return checker.missed(miss, plan, address, len);
-        }
+        checker.find(plan, address, len)?;
         if let Some(root) = pointer::claim(checker, plan, address, len, self.origin.len.is_some())? {
             let context = PairContext::new(!self.old.is_null() && plan.reach.paired);
             // SAFETY: the reader has found the root's bytes, and by the invariant the old elements are valid.

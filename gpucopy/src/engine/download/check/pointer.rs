@@ -12,13 +12,10 @@ use crate::engine::download::lengths::{NoLength, lengths};
 use crate::engine::download::pairing::{OldElements, old_elements};
 use crate::engine::plan::{Count, Follow, Plan};
 use crate::engine::schedule::{Stop, Walked};
-use crate::engine::walk::{DevicePtr, HostPtr, NO_INDEX};
+use crate::engine::walk::{DevicePtr, HostPtr, MOST_BYTES, NO_INDEX};
 use crate::error::Problem;
 use crate::types::layout::array_align;
 use crate::types::shape::{Form, Kind, Owner, Raw, Scalar};
-
-/// More than any host has.
-pub(super) const MOST_BYTES: usize = 1 << 47;
 
 /// Follows a pointer of any kind.
 #[inline(always)]
@@ -72,9 +69,7 @@ pub(super) unsafe fn follow_one(
             Ok(())
         };
     }
-    if let Err(miss) = checker.frontier.reader.find(plan, address, capacity) {
-        return checker.missed(miss, plan, address, capacity);
-    }
+    checker.find(plan, address, capacity)?;
     let mut object = context.holder(pointer);
     let is_first = match follow.owner {
         Owner::Weak(_) => false,
@@ -269,14 +264,8 @@ fn claim_with_capacity(
         // It may be any part of an element of its zone.
         claims.closed.add_exactly(address.addr()..address.addr() + bytes);
     } else {
-        let mut open = claims.open(plan, &frontier.reader.window(plan).region);
-        open.add(
-            &mut claims.closed,
-            address,
-            bytes,
-            if is_indexed { array_align(bytes, plan.array_align) + plan.gap(true) } else { 1 },
-        );
-        claims.give_back(plan, open);
+        let align = if is_indexed { array_align(bytes, plan.array_align) + plan.gap(true) } else { 1 };
+        claims.add(plan, &frontier.reader.window(plan).region, address, bytes, align);
     }
     if len == 0 {
         return Ok(None);
@@ -322,11 +311,11 @@ pub(super) fn find_and_claim(
     address: DevicePtr,
     len: usize,
 ) -> Walked<Option<DeviceBlock>> {
-    match (len > 0).then(|| checker.frontier.reader.find(plan, address, len)) {
-        None => Ok(None),
-        Some(Ok(())) => claim(checker, plan, address, len, true),
-        Some(Err(miss)) => checker.missed(miss, plan, address, len),
+    if len == 0 {
+        return Ok(None);
     }
+    checker.find(plan, address, len)?;
+    claim(checker, plan, address, len, true)
 }
 
 /// Claims a block, and queues its elements with the old ones that they pair with.

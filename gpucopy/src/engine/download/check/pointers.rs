@@ -3,7 +3,7 @@
 //! Each unsafe function takes what it names as those of `pointer.rs` do.
 
 use super::nulls::count_null;
-use super::pointer::{MOST_BYTES, follow_one, is_first_handle, note_edge};
+use super::pointer::{follow_one, is_first_handle, note_edge};
 use super::saved::list_block;
 use super::state::{Checker, Goal};
 use super::staying::lengths_agree;
@@ -13,7 +13,7 @@ use crate::engine::download::pairing::{have_same_lengths, old_arrays};
 use crate::engine::download::unchanged::UnchangedPart;
 use crate::engine::plan::{Follow, Plan, Step};
 use crate::engine::schedule::{Stop, Walked};
-use crate::engine::walk::{BATCH, Batch, DevicePtr, HostPtr, InlinedMap};
+use crate::engine::walk::{BATCH, Batch, DevicePtr, HostPtr, InlinedMap, MOST_BYTES};
 use crate::types::layout::array_align;
 use crate::types::shape::{Form, Kind, Owner, Scalar};
 use std::hint::select_unpredictable;

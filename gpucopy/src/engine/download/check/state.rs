@@ -185,6 +185,12 @@ impl<'a> Checker<'a> {
         Err(Stop)
     }
 
+    /// Moves the plan's window to a block of `len` elements, or stops at the reason why it cannot.
+    #[inline(always)]
+    pub fn find(&mut self, plan: &Plan, address: DevicePtr, len: usize) -> Walked {
+        self.frontier.reader.find(plan, address, len).or_else(|miss| self.missed(miss, plan, address, len))
+    }
+
     /// Stops at a pointer to `len` elements that cannot be followed.
     #[cold]
     pub fn missed<T>(&mut self, miss: Miss, plan: &Plan, address: DevicePtr, len: usize) -> Walked<T> {

@@ -167,14 +167,14 @@ impl Compiler {
         self.program.has_raw |= matches!(owner, Owner::Raw(_));
         self.program.borrows_raw |= matches!(owner, Owner::Raw(Raw::Const | Raw::Mut));
         let sharing = match owner {
-            Owner::Shared(shared) => Some((Sharing::Counted { atomic: shared.atomic, form }, 1)),
-            Owner::Weak(weak) => Some((Sharing::Counted { atomic: weak.atomic, form }, 1)),
-            Owner::Borrowed { .. } => Some((Sharing::Reference, 3)),
-            Owner::Raw(raw) => Some((Sharing::Raw(raw), 3)),
+            Owner::Shared(shared) => Some(Sharing::Counted { atomic: shared.atomic, form }),
+            Owner::Weak(weak) => Some(Sharing::Counted { atomic: weak.atomic, form }),
+            Owner::Borrowed { .. } => Some(Sharing::Reference),
+            Owner::Raw(raw) => Some(Sharing::Raw(raw)),
             Owner::Box | Owner::Sequence(_) | Owner::Scratch | Owner::Foreign(_) => None,
         };
-        let object_kind = sharing.map_or(0, |(sharing, key_words)| {
-            let kind = ObjectKind { element: element.id(), sharing, key_words };
+        let object_kind = sharing.map_or(0, |sharing| {
+            let kind = ObjectKind { element: element.id(), sharing };
             index_in(&mut self.program.object_kinds, kind, |other| *other == kind)
         });
         Follow {
