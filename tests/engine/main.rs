@@ -16,6 +16,7 @@ mod child;
 mod columns;
 mod copies;
 mod depth;
+mod dropped_values;
 mod edit_costs;
 mod edit_model;
 mod edited_memory;
