@@ -128,3 +128,23 @@ fn an_old_value_is_dropped_without_recursion_through_every_kind_of_pointer() {
         }
     });
 }
+
+#[test]
+fn a_packed_list_with_a_drop_of_its_own_is_dropped_without_recursion() {
+    /// With no bytes before it, the pointer happens to be aligned.
+    #[derive(DeviceCopy)]
+    #[repr(C, packed)]
+    struct Packed<const BEFORE: usize>([u8; BEFORE], Option<Box<Self>>);
+
+    impl<const BEFORE: usize> Drop for Packed<BEFORE> {
+        fn drop(&mut self) {}
+    }
+
+    fn is_emptied<const BEFORE: usize>() -> bool {
+        let mut old = (0..20_000).fold(None, |next, _| Some(Box::new(Packed([0; BEFORE], next))));
+        Lab::new().gpu.upload(&None).unwrap().download_into(&mut old).unwrap();
+        old.is_none()
+    }
+
+    on_a_small_stack(|| assert!(is_emptied::<0>() && is_emptied::<1>()));
+}

@@ -133,7 +133,7 @@ impl Block {
     ///
     /// # Safety
     ///
-    /// `host` must still be what `source` says.
+    /// `host` must still be what `layout` says.
     #[inline(always)]
     pub unsafe fn runs(&self) -> impl Iterator<Item = (HostPtr, usize)> + Clone + use<> {
         let (first, end, size) = (self.first, self.first + self.len, self.plan.shape.size);

@@ -206,7 +206,8 @@ impl<P: HostPass> Placer<P> {
     ///
     /// # Safety
     ///
-    /// The block must be valid elements of its plan. If the pass writes, `out` must be the room for them.
+    /// The block must be valid elements of its plan. If the pass writes, `out` must be the room for them, and zero if
+    /// the plan is padded.
     #[inline]
     pub unsafe fn visit(&mut self, block: &Block, mut out: HostPtr) {
         let plan = block.plan;
@@ -259,7 +260,7 @@ pub(super) fn enqueue(queue: &mut Vec<Pair>, plan: &Plan, first: Pair, len: usiz
 #[inline(always)]
 pub(super) unsafe fn meet_end(pass: &mut impl HostPass, block: &Block, out: HostPtr) {
     if let Some(end) = block.plan.end.filter(|_| block.is_indexed) {
-        // SAFETY: the block's `host` is still what its `source` says.
+        // SAFETY: the block's `host` is still what its `layout` says.
         let (start, len) = unsafe { block.runs() }.last().unwrap_or((block.host, 0));
         pass.end(end, start.add(len * block.plan.shape.size), out.addr() + block.len * block.plan.stride);
     }

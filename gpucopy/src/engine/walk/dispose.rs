@@ -12,7 +12,7 @@ use std::panic::resume_unwind;
 ///
 /// # Safety
 ///
-/// Each array must own valid values, and its allocation unless its capacity is 0. The caller gives them up.
+/// Each array must own valid, aligned values, and its allocation unless its capacity is 0. The caller gives them up.
 pub(super) unsafe fn dispose(values: Vec<ErasedVec>, pool: Option<&WorkerPool>) {
     let mut dropper = Dropper { work: values, has_helpers: pool.is_some(), ..Dropper::default() };
     let mut for_any_thread = Vec::new();

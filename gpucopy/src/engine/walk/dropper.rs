@@ -46,7 +46,7 @@ impl Element for Dropped {
 
 type Strip<'a> = strip::Strip<'a, Dropped>;
 
-/// Invariant: each of its arrays owns its values, and its allocation unless its capacity is 0.
+/// Invariant: each of its arrays owns valid, aligned values, and its allocation unless its capacity is 0.
 #[derive(Default)]
 pub(super) struct Dropper {
     pub work: Vec<ErasedVec>,
@@ -83,7 +83,7 @@ impl Dropper {
                 for array in arrays.as_slice() {
                     (first..array.len).take(BATCH).for_each(|index| values.push(Dropped(array.at(index))));
                 }
-                // SAFETY: by the invariant the values are valid and owned, and each is in one batch.
+                // SAFETY: by the invariant the values are valid, aligned and owned. Each is in one batch.
                 unsafe { self.values(shape, Strip::new(values.as_slice(), context)) };
             }
         }
@@ -123,35 +123,23 @@ impl Dropper {
                         let arrays = owned_arrays(record.fields, value, context.row_lens);
                         arrays.into_iter().for_each(|array| self.raw_array(array, context));
                     }
-                    record.fields.iter().for_each(|field| self.field(shape, field, values));
+                    for field in record.fields {
+                        match (field.shape)().kind {
+                            Kind::Scalar(_) | Kind::Link(_) | Kind::Pointer(Pointer { owner: Owner::Raw(_), .. }) => {}
+                            _ => with_aligned(shape, field, values, |shape, fields| self.values(shape, fields)),
+                        }
+                    }
                 }
                 _ => parts(shape, values, &mut |shape, parts| self.values(shape, parts)),
             }
         }
     }
 
-    /// Ends the life of one field of some structs, unless it is a raw pointer.
-    unsafe fn field(&mut self, outer: &Shape, field: &Field, structs: Strip) {
-        let (shape, fields) = ((field.shape)(), structs.part(field.offset, 0));
-        // SAFETY: these are the structs' fields. One that is not aligned is moved to a copy that is.
-        unsafe {
-            match shape.kind {
-                Kind::Scalar(_) | Kind::Link(_) | Kind::Pointer(Pointer { owner: Owner::Raw(_), .. }) => {}
-                _ if field.is_aligned_in(outer) => self.values(shape, fields),
-                _ => fields.for_each(|Dropped(value)| {
-                    TempBuffer::with_copy(shape, value, |copy| {
-                        self.values(shape, Strip::new(&[Dropped(copy)], fields.context))
-                    })
-                }),
-            }
-        }
-    }
-
     unsafe fn pointers(&mut self, shape: &'static Shape, pointer: &Pointer, pointers: Strip) {
         let (element, context) = ((pointer.element)(), pointers.context);
-        let mut later = |parts| self.later(element, parts, 0, context);
         // SAFETY: each arm moves the elements out of valid pointers of its kind, which are not used again.
         unsafe {
+            let mut later = |parts| self.later(element, parts, 0, context);
             match pointer.owner {
                 Owner::Box => {
                     pointers.for_each(|Dropped(one)| later(RawVec { start: one.read(), len: 1, capacity: 1 }))
@@ -183,7 +171,10 @@ impl Dropper {
     ) {
         match raw {
             _ if start.is_null() => {}
-            Raw::Boxed => self.later(element, RawVec { start: start.raw(), len, capacity: len }, row_lens, context),
+            // SAFETY: `unsafe(len = ..., owned = boxed)` promises a boxed slice of that many values.
+            Raw::Boxed => unsafe {
+                self.later(element, RawVec { start: start.raw(), len, capacity: len }, row_lens, context)
+            },
             // SAFETY: `unsafe(len = ..., owned = malloc)` promises that many values in a block from `malloc`.
             Raw::Malloc => unsafe {
                 if element.drop.is_some() || DropFacts::of(element).owns_raw {
@@ -213,18 +204,16 @@ impl Dropper {
                 Kind::Pointer(Pointer { owner: Owner::Sequence(sequence), element, .. }) => {
                     values.for_each(|Dropped(value)| {
                         self.later(element(), (sequence.take)(value.raw()), 0, context);
-                        (sequence.put)(
-                            value.raw(),
-                            RawVec { start: allocate(element(), 0).raw(), len: 0, capacity: 0 },
-                        );
+                        let start = allocate(element(), 0).raw();
+                        (sequence.put)(value.raw(), RawVec { start, len: 0, capacity: 0 });
                     })
                 }
                 Kind::Map(map) => {
                     values.for_each(|Dropped(value)| self.later((map.entry)(), (map.drain)(value.raw()), 0, context))
                 }
                 Kind::Struct(record) => {
-                    for field in record.fields.iter().filter(|one| one.lengths.is_empty() && one.is_aligned_in(shape)) {
-                        self.detach((field.shape)(), values.part(field.offset, 0));
+                    for field in record.fields.iter().filter(|field| field.lengths.is_empty()) {
+                        with_aligned(shape, field, values, |shape, fields| self.detach(shape, fields));
                     }
                 }
                 _ => parts(shape, values, &mut |shape, parts| self.detach(shape, parts)),
@@ -257,18 +246,12 @@ impl Dropper {
         }
     }
 
-    /// Adds the parts of a `Vec` to the work list. Its values are fetched while others have their turn.
+    /// Takes over a `Vec`, given its parts. Its values are fetched while others have their turn.
     #[inline(always)]
-    fn later(
-        &mut self,
-        shape: &'static Shape,
-        parts: RawVec,
-        row_lens: usize,
-        DropContext { is_trial, .. }: DropContext,
-    ) {
+    unsafe fn later(&mut self, shape: &'static Shape, parts: RawVec, row_lens: usize, context: DropContext) {
         if parts.capacity > 0 {
             prefetch(parts.start, 1);
-            self.work.push(ErasedVec { row_lens, is_trial, ..ErasedVec::new(shape, parts) });
+            self.work.push(ErasedVec { row_lens, is_trial: context.is_trial, ..ErasedVec::new(shape, parts) });
         }
     }
 }
@@ -305,13 +288,33 @@ unsafe fn prefetch_counts(shape: &Shape, values: Strip) {
     }
 }
 
+/// Visits one field of some structs. If the struct is packed, each may be moved to an aligned copy for that, and back.
+///
+/// # Safety
+///
+/// The structs must be aligned values of `outer`, which nothing else refers to.
+unsafe fn with_aligned(outer: &Shape, field: &Field, structs: Strip, mut visit: impl FnMut(&'static Shape, Strip)) {
+    let (shape, fields) = ((field.shape)(), structs.part(field.offset, 0));
+    if field.is_aligned_in(outer) {
+        return visit(shape, fields);
+    }
+    // SAFETY: each field has the bytes of its shape, which are the caller's to read and to write.
+    fields.for_each(|Dropped(value)| unsafe {
+        TempBuffer::with_copy(shape, value, |copy| {
+            visit(shape, Strip::new(&[Dropped(copy)], fields.context));
+            copy.raw().copy_to_nonoverlapping(value.raw(), shape.size);
+        })
+    });
+}
+
 /// Visits what lies inside enums, arrays or wrappers.
 ///
 /// # Safety
 ///
 /// They must be valid, aligned values of the shape, which nothing else refers to.
 unsafe fn parts(shape: &Shape, values: Strip, visit: &mut dyn FnMut(&'static Shape, Strip)) {
-    // SAFETY: each arm calls the functions of the values' own shape on them. A value is read only before it is visited.
+    // SAFETY: each arm calls the functions of the values' own shape on them, and reads a value only before it is
+    // visited. A wrapper has at least the alignment of what it wraps.
     unsafe {
         match &shape.kind {
             Kind::Transparent(inner) | Kind::Columns(inner) => visit(inner(), values),

@@ -11,7 +11,7 @@ use alloc::string::String;
 
 /// `Outer` must be `repr(C)` or `repr(transparent)`, with `Inner` as its one field.
 const fn wrapper<Outer, Inner: DeviceCopy>() -> Kind {
-    assert!(size_of::<Outer>() == size_of::<Inner>());
+    assert!(size_of::<Outer>() == size_of::<Inner>() && align_of::<Outer>() >= align_of::<Inner>());
     Kind::Transparent(shape_of::<Inner>)
 }
 
