@@ -4,7 +4,7 @@
 use super::frontier::{DeviceBlock, Frontier, Pair, PairContext, Strip};
 use crate::engine::plan::{Choice, ColumnsStep, Follow, MapStep, Number, NumberEnum, Op, Plan, Site, Step};
 use crate::engine::schedule::{MOST_EFFORT, Walked};
-use crate::engine::walk::{At, BATCH, Batch, ElementQueue, Next, prefetch_share_ahead};
+use crate::engine::walk::{At, BATCH, Batch, ElementQueue, Next, prefetch_run_ahead};
 use crate::types::shape::{Cell, Shape};
 
 /// Each unsafe method takes parts that are what its operation describes, and otherwise as the invariant of
@@ -117,14 +117,12 @@ unsafe fn run_array<'a>(pass: &mut impl DevicePass<'a>, array: &DeviceBlock) -> 
         return unsafe { run_slots(pass, array) };
     }
     let first = Pair { bytes: frontier.reader.wait(array.bytes, len * stride)?, address, host, object };
-    let hinted = if plan.is_prefetched_by_step { 0 } else { len };
-    for (index, step) in plan.steps.chunks(1).enumerate() {
-        prefetch_share_ahead(first.bytes.raw(), hinted * stride, index, plan.steps.len());
-        prefetch_share_ahead(host.raw(), if context.is_old { hinted * size } else { 0 }, index, plan.steps.len());
-        // SAFETY: these are the array's elements, whose bytes have arrived.
-        unsafe { run(pass, step, Strip::of_array(&first, len, plan, context))? };
+    if !plan.is_prefetched_by_step {
+        prefetch_run_ahead(first.bytes.raw(), len * stride);
+        prefetch_run_ahead(host.raw(), if context.is_old { len * size } else { 0 });
     }
-    Ok(())
+    // SAFETY: these are the array's elements, whose bytes have arrived.
+    unsafe { run(pass, &plan.steps, Strip::of_array(&first, len, plan, context)) }
 }
 
 /// The same for entries of a hash table.

@@ -175,7 +175,7 @@ impl<'a> Cutter<'a> {
             // SAFETY: by the invariant, the block is valid. This pass writes nothing.
             unsafe { start_piece(placer, &piece.block, HostPtr::NULL, placer.budget.bytes / 2)? }
         } else {
-            // Only plain copies are quick enough for long pieces.
+            // Padding is zeroed first, which is quick only while the piece fits in the cache.
             let stride: usize = piece.each(placer.program).map(|piece| piece.block.plan.stride).sum();
             let bytes = if len * stride > 32 << 20 && !plan.padded { 1 << 20 } else { 256 << 10 };
             let len = (bytes / stride).clamp(1, len);

@@ -90,7 +90,7 @@ pub(super) unsafe fn replay<'a, const WRITES: bool>(
             let mut blocks = SmallVec::<[_; 1]>::new();
             for one in piece.each(placer.program) {
                 let (plan, out) = (one.block.plan, room(offsets[one.anchor] + one.bytes().start));
-                zero(out, one.block.len * plan.stride, one.bytes().len());
+                zero(out, if plan.padded { 0 } else { one.block.len * plan.stride }, one.bytes().len());
                 blocks.push((one.block, out));
             }
             // SAFETY: the first walk found these blocks in the value, and each has the room of its piece.

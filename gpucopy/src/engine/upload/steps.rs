@@ -17,7 +17,7 @@ use super::table::HostTable;
 use crate::engine::plan::{Choice, Number, NumberEnum, Op, Plan, Spare, Step};
 use crate::engine::schedule::Walked;
 use crate::engine::walk::{At, BATCH, Batch, HostPtr, NO_INDEX, Next, TempBuffer};
-use crate::engine::walk::{copy_bytes, copy_each, prefetch, prefetch_share_ahead};
+use crate::engine::walk::{copy_bytes, copy_each, prefetch, prefetch_run_ahead};
 use crate::types::shape::Scalar;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
@@ -45,8 +45,7 @@ pub(super) unsafe fn start_group<P: HostPass>(placer: &mut Placer<P>, blocks: &[
     drain(placer, false).map(|()| start)
 }
 
-/// Walks the first elements of a large block, until the task has `enough` bytes. Returns how many it took. Their room need
-/// not be zero.
+/// Walks the first elements of a large block, until the task has `enough` bytes. Returns how many it took.
 pub(super) unsafe fn start_piece<P: HostPass>(
     placer: &mut Placer<P>,
     block: &Block,
@@ -60,11 +59,6 @@ pub(super) unsafe fn start_piece<P: HostPass>(
         let (mut some, out) = (rest, out.add((block.len - rest.len) * stride));
         rest = some.split(most.min(rest.len));
         placer.used += some.len * stride;
-        if P::WRITES && block.plan.padded {
-            // Zeroing a whole piece at once would wait for memory, with no other work to do meanwhile.
-            // SAFETY: that is the room for these elements.
-            unsafe { out.raw().write_bytes(0, some.len * stride) };
-        }
         // SAFETY: these are some of the elements, and that is their part of the room.
         unsafe { placer.visit(&some, out) };
         drain(placer, false)?;
@@ -112,15 +106,9 @@ unsafe fn run_block<P: HostPass>(
     }
     // SAFETY: the block is valid.
     for (host, len) in unsafe { block.runs() } {
-        let (first, count) = (Pair { host, out }, plan.steps.len());
-        let host_bytes = if plan.is_prefetched_by_step { 0 } else { len * plan.shape.size };
-        let zeroed_bytes = if P::WRITES && plan.padded { len * plan.stride } else { 0 };
-        for (index, step) in plan.steps.chunks(1).enumerate() {
-            prefetch_share_ahead(host.raw(), host_bytes, index, count);
-            prefetch_share_ahead(out.raw(), zeroed_bytes, index, count);
-            // SAFETY: these are elements of the block, with their part of the room.
-            unsafe { run(placer, step, Strip::of_array(&first, len, plan, block.row_lens))? };
-        }
+        prefetch_run_ahead(host.raw(), if plan.is_prefetched_by_step { 0 } else { len * plan.shape.size });
+        // SAFETY: these are elements of the block, with their part of the room.
+        unsafe { run(placer, &plan.steps, Strip::of_array(&Pair { host, out }, len, plan, block.row_lens))? };
         out = out.add(len * plan.stride);
     }
     Ok(())

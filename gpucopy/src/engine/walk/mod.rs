@@ -35,7 +35,7 @@ pub(crate) use pages::{HUGE_PAGE, advise_huge_pages, aligned_pieces, zeroed_atom
 pub(crate) use paths::{At, Fault, NO_INDEX, PathTree, Place, WalkPosition, join_paths};
 pub(crate) use pointer::{DevicePtr, HostPtr, MOST_BYTES};
 pub(crate) use prefetch::{
-    AHEAD, prefetch, prefetch_ahead, prefetch_for_writing, prefetch_header, prefetch_node, prefetch_share_ahead, tiles,
+    AHEAD, prefetch, prefetch_ahead, prefetch_for_writing, prefetch_header, prefetch_node, prefetch_run_ahead, tiles,
 };
 pub(crate) use ranges::{RangeSet, are_disjoint, union_of};
 pub(crate) use strip::{Element, Strip};

@@ -78,3 +78,17 @@ pub(crate) fn zeroed_atomics_on<A: Atomic>(pool: &WorkerPool, len: usize) -> Box
     // SAFETY: each is zeros, which is a valid one.
     unsafe { atomics.assume_init() }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pieces_cover_the_bytes_and_are_cut_where_addresses_are_aligned() {
+        let pieces = |start, len| aligned_pieces(std::ptr::without_provenance(start), len, 16).collect::<Vec<_>>();
+        assert_eq!(pieces(35, 50), [0..13, 13..29, 29..45, 45..50]);
+        assert_eq!(pieces(32, 32), [0..16, 16..32]);
+        assert_eq!(pieces(47, 17), [0..1, 1..17]);
+        assert_eq!((pieces(35, 16).len(), pieces(35, 0).len()), (1, 0));
+    }
+}

@@ -32,15 +32,10 @@ pub(crate) fn prefetch_ahead(at: *const u8) {
     prefetch(at.wrapping_add(PAGE), 1);
 }
 
-/// The same for one of `shares` shares of the cache lines of a run of bytes, up to a page of them. Hints at them all at once
-/// would wait for memory, so a walk gives one share before each step.
+/// The same for each cache line of a run of bytes, up to a page of them.
 #[inline(always)]
-pub(crate) fn prefetch_share_ahead(start: *const u8, len: usize, share: usize, shares: usize) {
-    let mut offset = 64 * share;
-    while offset < len.min(PAGE) {
-        prefetch_ahead(start.wrapping_add(offset));
-        offset += 64 * shares;
-    }
+pub(crate) fn prefetch_run_ahead(start: *const u8, len: usize) {
+    (0..len.min(PAGE)).step_by(64).for_each(|offset| prefetch_ahead(start.wrapping_add(offset)));
 }
 
 /// Hints that a walk will come to a node of this size. Those that were allocated in order lie soon after their parents,
