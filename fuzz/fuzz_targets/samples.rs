@@ -2,7 +2,7 @@
 
 #![allow(dead_code, reason = "each fuzzer uses a part")]
 
-// It is first, so that `c_sample` has its macros.
+// It is first, so that the other samples have its macros.
 #[macro_use]
 #[path = "../../tests/engine/sample.rs"]
 pub mod sample;
@@ -11,6 +11,8 @@ pub mod sample;
 mod c_sample;
 #[path = "../../tests/engine/forgery.rs"]
 pub mod forgery;
+#[path = "../../tests/engine/tree_sample.rs"]
+mod tree_sample;
 #[path = "../../tests/engine/world.rs"]
 mod world;
 
@@ -21,6 +23,7 @@ pub use sample::{Arranged, Careful, Everything, Forks, Quick};
 use sample::{Damage, Dice, Sample};
 use std::cell::RefCell;
 use std::sync::LazyLock;
+pub use tree_sample::{Confined, Sprawling};
 use world::Graph;
 pub use world::World;
 
@@ -48,7 +51,7 @@ pub fn end_run() {
     GRAPHS.take();
 }
 
-/// An array of a generic function, for each of the 14 kinds of value. Some come twice, to be chosen more often.
+/// An array of a generic function, for each of the 16 kinds of value. Some come twice, to be chosen more often.
 macro_rules! for_each_kind {
     ($function:ident) => {
         [
@@ -62,6 +65,8 @@ macro_rules! for_each_kind {
             $function::<World>,
             $function::<Arranged>,
             $function::<Arranged>,
+            $function::<Sprawling>,
+            $function::<Confined>,
             $function::<Owning>,
             $function::<Validated>,
             $function::<Borrowing>,
@@ -84,9 +89,9 @@ impl Input {
         let damage = |&[kind, a, b, c, d]: &[u8; 5]| (u16::from_le_bytes([a, b]), kind, u16::from_le_bytes([c, d]));
         // Past 256 KiB a download fetches on demand, and threads share its walks. Such values are slow, so they are
         // only of a few types, and take two bytes that mutations do not favour.
-        let is_large = matches!((kind, size), (98..=100 | 102 | 105 | 106, 167));
+        let is_large = matches!((kind, size), (96..=98 | 100 | 103 | 104 | 106, 167));
         Some(Input {
-            kind: usize::from(kind) % 14,
+            kind: usize::from(kind) % 16,
             budget: if is_large { 1_000_000 } else { 16 * usize::from(size) },
             seeds: [u16::from_le_bytes([new, more]).into(), old.into()],
             damages: rest.as_chunks().0.iter().map(damage).collect(),

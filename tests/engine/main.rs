@@ -1,6 +1,6 @@
 //! The transfer engine: what it refuses, what it moves, and how it holds up.
 
-// It is first, so that `c_sample` has its macros.
+// It is first, so that the other samples have its macros.
 #[macro_use]
 mod sample;
 
@@ -44,6 +44,7 @@ mod streams;
 mod suite;
 mod ties;
 mod traffic;
+mod tree_sample;
 mod users_code;
 mod volume;
 mod world;

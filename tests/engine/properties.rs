@@ -3,6 +3,7 @@
 use crate::c_sample::{Borrowing, Owning, Validated};
 use crate::lab::{Lab, on_eight_threads};
 use crate::sample::{Arranged, Careful, Damage, Dice, Everything, Forks, Quick, Sample, survives};
+use crate::tree_sample::{Confined, Sprawling};
 use gpucopy::Grid;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
@@ -83,6 +84,12 @@ fn columns_and_hashed_maps_come_back_equal() {
 }
 
 #[test]
+fn enum_trees_graphs_and_many_small_arrays_come_back_equal() {
+    round_trips::<Sprawling>();
+    round_trips::<Confined>();
+}
+
+#[test]
 fn borrowed_arrays_come_back_into_a_value_of_the_same_lengths() {
     for_all(40, recipe, |lab, (seed, budget)| {
         let [new, mut old] = [(); 2].map(|()| Dice::sample::<Borrowing>(seed, budget));
@@ -145,6 +152,12 @@ fn damaged_large_values_give_an_error_or_a_valid_value() {
 fn damaged_columns_and_hashed_maps_give_an_error_or_a_valid_value() {
     survives_damage::<Arranged>(400, 3_000);
     survives_damage::<Arranged>(20, 1_000_000);
+}
+
+#[test]
+fn damaged_enum_trees_and_graphs_give_an_error_or_a_valid_value() {
+    survives_damage::<Sprawling>(400, 3_000);
+    survives_damage::<Confined>(400, 3_000);
 }
 
 #[test]
