@@ -116,7 +116,9 @@ fn threads_give_up_each_handle_of_an_old_value_once() {
 
     fn branches(tag: &Arc<u8>, lens: &[usize]) -> Vec<Branch> {
         let Some((&len, below)) = lens.split_first() else { return Vec::new() };
-        (0..len).map(|_| Branch { tag: tag.clone(), own: Arc::new([tag.clone()]), below: branches(tag, below) }).collect()
+        (0..len)
+            .map(|_| Branch { tag: tag.clone(), own: Arc::new([tag.clone()]), below: branches(tag, below) })
+            .collect()
     }
 
     let (empty, tag) = (Lab::new().gpu.upload(&Vec::<Branch>::new()).unwrap(), Arc::new(0));

@@ -8,22 +8,22 @@ mod build;
 mod check;
 mod forms;
 mod frontier;
-mod gather;
 mod lengths;
 mod memory;
 mod origin;
 mod pairing;
 mod reader;
 mod steps;
+mod stretches;
 mod table;
 mod targets;
 mod unchanged;
 mod zeros;
 
 pub(crate) use check::{BlockRun, Held, Listing, Move, PointerTable};
-pub(crate) use gather::Stretch;
 pub(crate) use memory::{Memory, Region, Source};
 pub(crate) use origin::{Failure, Origin};
+pub(crate) use stretches::Stretch;
 
 use crate::engine::upload::{Root, find_aliases, validate};
 use crate::engine::walk::{Garbage, HostPtr, Owned};

@@ -1,4 +1,4 @@
-//! What a first walk is for, what its workers have in common, and what each of them gathers.
+//! What a first walk is for, what its workers have in common, and what each of them finds.
 
 use super::block::{Access, Block, Entry, Spot};
 use super::holdings::Insides;
@@ -98,7 +98,7 @@ pub(super) struct HostTargets {
     pub count: usize,
 }
 
-/// What one worker has gathered beside its tasks.
+/// What one worker has found beside its tasks.
 #[derive(Default)]
 pub(super) struct MeasureTables {
     /// By the type of the target.

@@ -1,7 +1,7 @@
 //! Copies arrays that have the same bytes on both sides to their destinations, many to one driver call.
 
-use crate::engine::download::gather::{MOST_SKIPPED, Stretch, extent};
 use crate::engine::download::memory::Memory;
+use crate::engine::download::stretches::{MOST_SKIPPED, Stretch, extent};
 use crate::engine::schedule::sort_by_key;
 use crate::engine::walk::{HUGE_PAGE, HostPtr, aligned_pieces, copy_bytes};
 

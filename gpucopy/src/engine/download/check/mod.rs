@@ -1,18 +1,18 @@
 //! Walks the device's bytes, beside the old value where that matters, and changes neither.
 
-mod chain;
 mod claims;
 mod columns;
 mod cycles;
 mod describe;
+mod follow;
 mod hashed;
 mod listing;
 mod map;
+mod nodes;
 mod nulls;
 mod pass;
 mod pointer;
 mod pointer_table;
-mod pointers;
 mod saved;
 mod state;
 mod staying;
@@ -126,7 +126,7 @@ impl<'a> Request<'a> {
         Ok(others.into_iter().map(|other| other.tables).collect())
     }
 
-    /// Looks at what all the workers have gathered. The caller fills in `objects` and `pointer_table`.
+    /// Looks at what all the workers have found. The caller fills in `objects` and `pointer_table`.
     #[inline(always)]
     fn conclude(self, tables: &mut [&mut CheckTables]) -> Result<Checked<'a>, Suspect> {
         let (memory, program) = (self.memory, self.origin.program);

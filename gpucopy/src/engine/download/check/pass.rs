@@ -1,10 +1,10 @@
 //! The check as a pass of the walk, and as work that threads share.
 
-use super::chain::gather_nodes;
 use super::describe::describe_link;
+use super::nodes::gather_nodes;
 use super::state::{Checker, Goal, Mode, Suspect};
 use super::staying::lengths_agree;
-use super::{columns, map, pointers};
+use super::{columns, follow, map};
 use crate::engine::download::forms::FormRun;
 use crate::engine::download::frontier::{Frontier, Pair, PairContext, Strip, Work};
 use crate::engine::download::steps::{DevicePass, advance, run};
@@ -62,7 +62,7 @@ impl<'a> DevicePass<'a> for Checker<'a> {
     #[inline(always)]
     unsafe fn follow(&mut self, follow: &'static Follow, step: &'static Step, pointers: Strip) -> Walked {
         // SAFETY: the parts are such pointers.
-        unsafe { pointers::follow(self, follow, step, pointers) }
+        unsafe { follow::follow(self, follow, step, pointers) }
     }
 
     unsafe fn gather(

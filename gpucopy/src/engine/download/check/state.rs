@@ -123,7 +123,7 @@ pub(super) struct DeviceTargets {
 /// The host bytes of a pointer that a trial borrows from the old value.
 pub(in crate::engine::download) type LentBytes = SmallVec<[MaybeUninit<u8>; 16]>;
 
-/// What one worker has gathered, for the end of the check and for the build.
+/// What one worker has found, for the end of the check and for the build.
 #[derive(Default)]
 pub(super) struct CheckTables {
     /// How many of each of the program's defaults the build will need.

@@ -64,7 +64,7 @@ impl Memory<'_> {
     #[inline]
     pub(super) fn read_cluster<To>(&self, cluster: &[Stretch<To>], mut read: impl FnMut(&To, &[u8])) -> Result<()> {
         let extent = extent(cluster);
-        assert!(self.region(extent.start).is_some_and(|region| extent.end <= region.end), "a window lies in a region");
+        assert!(self.region(extent.start).is_some_and(|region| extent.end <= region.end), "a cluster lies in a region");
         self.lend(std::slice::from_ref(&extent), &mut |copies| {
             // SAFETY: that is a copy of all the cluster's bytes, which have arrived.
             let bytes = unsafe { std::slice::from_raw_parts(copies[0], extent.len()) };
