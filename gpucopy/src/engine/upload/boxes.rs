@@ -76,15 +76,15 @@ pub(super) unsafe fn gather_nodes<P: HostPass>(placer: &mut Placer<P>, queue: us
         batch,
         #[inline(always)]
         |node, [host, device]| unsafe {
-            let (host, pair) = (node.host.add(host).read::<HostPtr>(), node.out.add(device));
+            let (host, out) = (node.host.add(host).read::<HostPtr>(), node.out.add(device));
             if host.is_null() || offset >= end {
-                write_form::<P>(pair, Form::Bare, [0; 3]);
+                write_form::<P>(out, Form::Bare, [0; 3]);
                 if !host.is_null() {
-                    push_rarely(&mut left, Pair { host, out: pair });
+                    push_rarely(&mut left, Pair { host, out });
                 }
                 return None;
             }
-            write_form::<P>(pair, Form::Bare, [cursor.address + offset, 0, 0]);
+            write_form::<P>(out, Form::Bare, [cursor.address + offset, 0, 0]);
             prefetch_node(host.raw(), node.host.raw(), size);
             if P::WRITES {
                 prefetch_for_writing(cursor.out.add(offset).raw());

@@ -28,7 +28,7 @@ pub(super) unsafe fn known_objects<'c, P: HostPass>(
         let (mut found, pass, form) = (views.iter().zip(spots), &placer.pass, follow.form);
         handles.for_each(|pair| {
             let Some((object, spot @ 1..)) = found.next() else { return };
-            // SAFETY: the pair has room for the form.
+            // SAFETY: `pair.out` is the room for the form.
             unsafe { write_form::<P>(pair.out, form, [pass.address_of(Spot::from_word(*spot)), object.len, 0]) };
         });
     }

@@ -81,7 +81,7 @@ pub(super) unsafe fn follow_one<P: HostPass>(
         // SAFETY: the pointer keeps its elements alive.
         _ => unsafe { address_of(placer, follow, block)? },
     };
-    // SAFETY: the pair has room for the form.
+    // SAFETY: `pair.out` is the room for the form.
     unsafe { write_form::<P>(pair.out, follow.form, [address, block.len, block.capacity]) };
     if follow.count.is_recorded() && block.len == 0 {
         record_empty(&mut placer.pass, follow, pair, address);

@@ -157,6 +157,7 @@ unsafe fn run_queue<P: HostPass>(placer: &mut Placer<P>, queue: usize, batch: &m
     } else {
         batch.take_from(&mut placer.work.queue_at(queue).elements);
     }
+    // Once its children are placed, a plain node has only bytes to copy.
     let steps = if plan.is_plain_node && !P::WRITES { &[] } else { &plan.steps[..] };
     // SAFETY: the batch has elements of the plan.
     unsafe { run(placer, steps, Strip::new(batch.as_slice(), 0)) }.map(|()| placer.has_children = false)

@@ -96,7 +96,7 @@ impl Garbage {
         self.0.arrays.extend(Some(ManuallyDrop::new(values).0).filter(|array| array.capacity > 0));
     }
 
-    /// Moves `count` values here. `row_lens` is the length of their rows, if they are the table of a `T**`.
+    /// Moves `count` values here. `row_lens` are the lengths of their rows, if they are the table of a `T**`.
     ///
     /// # Safety
     ///

@@ -30,8 +30,8 @@ pub(super) unsafe fn tables(
     // SAFETY: the map is a header on the device.
     let mut found = HashedMap { tables: SmallVec::new(), seed: unsafe { header.bytes.read::<TableHeader>() }.seed };
     if checker.job.goal.is_saved() {
-        let pointer_at = header.address.add(offset_of!(TableHeader, field));
-        checker.tables.listing.field_numbers.push((pointer_at.addr(), table.field));
+        let number_at = header.address.add(offset_of!(TableHeader, field));
+        checker.tables.listing.field_numbers.push((number_at.addr(), table.field));
     }
     for _ in 0..MOST_TABLES {
         // SAFETY: so is each table that follows.
